@@ -1,0 +1,46 @@
+#!/usr/bin/env node
+import { setMaxListeners } from "node:events";
+import { Command, CommanderError } from "commander";
+import packageJson from "../../package.json" with { type: "json" };
+import { messageOf } from "../kube/errors.ts";
+import type { DefineCommand } from "./command.ts";
+import { UsageError } from "./flags.ts";
+
+/** Only the command that is asked for is loaded. */
+const COMMANDS: Record<string, readonly [summary: string, load: () => Promise<{ define: DefineCommand }>]> = {};
+
+function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
+  for (const name of ["SIGINT", "SIGTERM"] as const) process.once(name, () => stop.abort());
+  return stop.signal;
+}
+
+async function main(args: readonly string[]): Promise<number> {
+  let exitCode = 0;
+  const program = new Command("signalbox")
+    .description(packageJson.description)
+    .version(packageJson.version)
+    .exitOverride();
+  for (const [name, [summary, load]] of Object.entries(COMMANDS)) {
+    const command = program.command(name).description(summary);
+    if (args[args[0] === "help" ? 1 : 0] !== name) continue;
+    const run = (await load()).define(command);
+    command.action(async () => {
+      exitCode = await run({ environment: process.env, signal: stopSignal() });
+    });
+  }
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return exitCode;
+  } catch (error) {
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+    console.error(`error: ${messageOf(error)}`);
+    return error instanceof UsageError ? 2 : 1;
+  }
+}
+
+// A reader that has seen enough, such as `head`, is not a fault.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+const code = await main(process.argv.slice(2));
+process.stdout.write("", () => process.exit(code));
