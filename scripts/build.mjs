@@ -2,12 +2,8 @@
 import { rmSync } from "node:fs";
 import { build } from "esbuild";
 
-rmSync("dist", { recursive: true, force: true });
-await build({
-  entryPoints: { signalbox: "src/cli/main.ts" },
-  outdir: "dist",
+const options = {
   bundle: true,
-  splitting: true,
   format: "esm",
   platform: "node",
   target: "node20.19",
@@ -20,4 +16,16 @@ await build({
   banner: {
     js: 'import { createRequire as bundleRequire } from "node:module"; const require = bundleRequire(import.meta.url);',
   },
-});
+};
+
+rmSync("dist", { recursive: true, force: true });
+await Promise.all([
+  build({ ...options, entryPoints: { signalbox: "src/cli/main.ts" }, outdir: "dist", splitting: true }),
+  // Programs that the sandbox starts. Each is one file, which can stand alone.
+  build({
+    ...options,
+    entryPoints: { supervisor: "src/sandbox/supervisor/main.ts" },
+    outdir: "dist/sandbox",
+    outExtension: { ".js": ".mjs" },
+  }),
+]);

@@ -8,6 +8,8 @@ export interface ClusterOptions {
   /** False leaves out kube-controller-manager, for benchmarks in which nothing but the operator should write. */
   readonly controllerManager?: boolean;
   readonly apiServerFlags?: readonly string[];
+  /** Gives up starting, and cleans up. */
+  readonly signal?: AbortSignal;
   /** Told what is being fetched or started, and why no node can run. */
   progress?(message: string): void;
 }
@@ -40,7 +42,7 @@ export interface Endpoint {
   readonly port: number;
 }
 
-/** The images that the sandbox can pack. Each is packed once, and cached. */
+/** The images that the sandbox can pack. Each is packed once for a cluster. */
 export type SandboxImage =
   /** The real OpenTelemetry Collector. */
   | "collector"
@@ -50,10 +52,13 @@ export type SandboxImage =
   | "signalbox";
 
 export interface ImageSpec {
+  /** If it has no tag, it gets one that follows the content. */
   readonly name: string;
   /** Host files or folders by their path in the image. Shared libraries that a program needs are added. */
   readonly files: Readonly<Record<string, string>>;
   readonly entrypoint?: readonly string[];
+  /** Root, unless said. */
+  readonly user?: number;
 }
 
 export interface Cluster {
