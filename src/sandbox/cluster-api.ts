@@ -8,6 +8,8 @@ export interface ClusterOptions {
   /** False leaves out kube-controller-manager, for benchmarks in which nothing but the operator should write. */
   readonly controllerManager?: boolean;
   readonly apiServerFlags?: readonly string[];
+  /** Exactly this version, whatever is installed. */
+  readonly kubernetesVersion?: string;
   /** Gives up starting, and cleans up. */
   readonly signal?: AbortSignal;
   /** Told what is being fetched or started, and why no node can run. */

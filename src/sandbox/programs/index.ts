@@ -66,7 +66,8 @@ export async function programPath(name: ProgramName, options: ProgramOptions): P
   const { environment, kubernetesVersion } = options;
   const { names = [name], folders = [], remedy, sources }: Program = CATALOG[name];
   const build = mustBuild(name, environment);
-  if (!build && !kubernetesVersion) {
+  const pinned = kubernetesVersion !== undefined && name.startsWith("kube");
+  if (!build && !pinned) {
     const assets = environment.KUBEBUILDER_ASSETS ? [environment.KUBEBUILDER_ASSETS] : [];
     const installed = findProgram(names, [...assets, ...searchPath(environment), ...folders]);
     if (installed) return installed;
