@@ -24,7 +24,11 @@ await Promise.all([
   // Programs that the sandbox starts. Each is one file, which can stand alone.
   build({
     ...options,
-    entryPoints: { supervisor: "src/sandbox/supervisor/main.ts" },
+    entryPoints: {
+      supervisor: "src/sandbox/supervisor/main.ts",
+      application: "src/sandbox/demo/application.ts",
+      backend: "src/sandbox/demo/backend.ts",
+    },
     outdir: "dist/sandbox",
     outExtension: { ".js": ".mjs" },
   }),

@@ -8,10 +8,10 @@ import type { Cluster } from "./cluster-api.ts";
 import { untilApiServerIsReady } from "./control-plane.ts";
 import { writeKubeconfig } from "./credentials.ts";
 import { importImage, loadImage, STANDARD_IMAGES } from "./images.ts";
-import { NODE_ADDRESS } from "./network.ts";
+import { LOOPBACK, NODE_ADDRESS } from "./network.ts";
 import { inNetworkOf } from "./node/namespaces.ts";
 import type { FetchContext } from "./programs/source.ts";
-import { LOOPBACK, Site } from "./site.ts";
+import { Site } from "./site.ts";
 import { addVolume } from "./storage.ts";
 
 export interface ClusterRecord {

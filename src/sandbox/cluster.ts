@@ -1,58 +1,26 @@
 // Starts a throwaway Kubernetes cluster made of the real programs.
-import { spawn } from "node:child_process";
 import { tmpdir } from "node:os";
-import { delimiter } from "node:path";
 import type { Client } from "../kube/client.ts";
 import { messageOf } from "../kube/errors.ts";
 import { ServiceAccount } from "../kube/kinds.ts";
 import { attachCluster, type ClusterRecord } from "./attach.ts";
 import type { Cluster, ClusterOptions } from "./cluster-api.ts";
-import {
-  ADMINISTRATOR,
-  freePort,
-  startApiServer,
-  startControllerManager,
-  untilApiServerIsReady,
-} from "./control-plane.ts";
+import { ADMINISTRATOR, startApiServer, startControllerManager, untilApiServerIsReady } from "./control-plane.ts";
 import { writeAuthority, writeKubeconfig } from "./credentials.ts";
-import { createClusterDirectory } from "./directory.ts";
+import { freePort, LOOPBACK } from "./network.ts";
 import { linkPrograms, NODE_PROGRAMS, startContainerRuntime, startNode } from "./node/daemons.ts";
 import { createNamespaces, nodeObstacle } from "./node/namespaces.ts";
+import { openSite } from "./open-site.ts";
 import { supervisorCommand } from "./package-files.ts";
 import { programPaths } from "./programs/index.ts";
-import { LOOPBACK, Site } from "./site.ts";
+import type { Site } from "./site.ts";
 import { createStorageClass } from "./storage.ts";
 
-const SYSTEM_PATH = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 const NODE_API_PORT = 6443;
 
 export interface OwnCluster extends Cluster {
   /** With this, other processes can attach to the cluster. */
   readonly record: ClusterRecord;
-}
-
-/** Resolves to a function that ends the supervisor, and with it every program. */
-async function startSupervisor(site: Site, { PATH = "" }: NodeJS.ProcessEnv): Promise<() => Promise<unknown>> {
-  const [program = "", ...args] = supervisorCommand();
-  const child = spawn(program, [...args, site.path("host.sock")], {
-    cwd: site.directory,
-    // No proxy settings or credentials of the user's reach the cluster.
-    env: { PATH: [site.path("bin"), ...SYSTEM_PATH, PATH].join(delimiter), HOME: site.directory },
-    stdio: ["pipe", "ignore", "inherit"],
-    // Ctrl-C is for the owner, which then stops things in order.
-    detached: true,
-  });
-  const ended = new Promise((resolve) => child.on("exit", resolve).on("error", resolve));
-  const stop = (): Promise<unknown> => {
-    child.stdin.destroy();
-    return ended;
-  };
-  const answers = async (): Promise<unknown> => child.exitCode !== null || site.host("exited");
-  await site.until("the supervisor", answers).catch(async (error) => {
-    await stop();
-    throw error;
-  });
-  return stop;
 }
 
 async function startPrograms(site: Site, client: Client, port: number, options: ClusterOptions): Promise<void> {
@@ -69,17 +37,9 @@ async function startPrograms(site: Site, client: Client, port: number, options: 
 
 async function boot(options: ClusterOptions, nodePrograms?: Record<string, string>): Promise<OwnCluster> {
   options.progress?.(nodePrograms ? "Starting Kubernetes with one node" : "Starting the Kubernetes control plane");
-  const directory = await createClusterDirectory((leftover, error) =>
-    options.progress?.(`${leftover} is left from an earlier cluster, and cannot be removed: ${messageOf(error)}`),
-  );
-  const undo: (() => Promise<unknown>)[] = [directory.remove];
-  const stop = async (): Promise<void> => {
-    for (const step of undo.splice(0).reverse()) await step();
-  };
+  const { site, defer, stop } = await openSite({ ...options, hasNode: nodePrograms !== undefined });
   try {
-    const site = new Site(directory.path, nodePrograms !== undefined, options.signal);
     await linkPrograms(site, nodePrograms ?? {});
-    undo.push(await startSupervisor(site, options.environment));
     const nodePid = site.hasNode ? await createNamespaces(site) : undefined;
     const insidePort = site.hasNode ? NODE_API_PORT : await freePort();
     const port = site.hasNode ? await site.forward({ host: LOOPBACK, port: insidePort }) : insidePort;
@@ -87,7 +47,7 @@ async function boot(options: ClusterOptions, nodePrograms?: Record<string, strin
     const kubeconfig = await writeKubeconfig(site, "admin", ADMINISTRATOR, port);
     const record = { directory: site.directory, kubeconfig, port, insidePort, nodePid };
     const cluster = await attachCluster(record, options);
-    undo.push(cluster.stop);
+    defer(cluster.stop);
     await startPrograms(site, cluster.client, insidePort, options);
     return { ...cluster, record, stop };
   } catch (error) {

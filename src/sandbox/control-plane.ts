@@ -1,34 +1,16 @@
-import { randomInt } from "node:crypto";
-import { once } from "node:events";
-import { createServer } from "node:net";
 import type { Client } from "../kube/client.ts";
 import { createSigningKey } from "../pki/certificates.ts";
 import { AUDIT_LOG, AUDIT_POLICY } from "./audit.ts";
 import type { ClusterOptions } from "./cluster-api.ts";
 import { AUTHORITY_FILE, issue, writeKeyPair, writeKubeconfig } from "./credentials.ts";
-import { API_SERVICE_ADDRESS, NODE_ADDRESS, SERVICE_RANGE } from "./network.ts";
+import { API_SERVICE_ADDRESS, LOOPBACK, NODE_ADDRESS, SERVICE_RANGE } from "./network.ts";
 import { programPath } from "./programs/index.ts";
-import { flagsOf, LOOPBACK, type Site } from "./site.ts";
+import { flagsOf, type Site } from "./site.ts";
 
 export const ADMINISTRATOR = { commonName: "admin", organizations: ["system:masters"] };
 
 const SIGNING_KEY_FILE = "pki/service-accounts.key";
 const SERVICE_NAMES = ["", ".default", ".default.svc", ".default.svc.cluster.local"].map((end) => `kubernetes${end}`);
-
-/** It lies below the range that outgoing connections draw on, so none takes it while its server starts or restarts. */
-export async function freePort(): Promise<number> {
-  for (;;) {
-    const port = randomInt(15_000, 30_000);
-    const server = createServer().listen(port, LOOPBACK);
-    try {
-      await once(server, "listening");
-      await once(server.close(), "close");
-      return port;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "EADDRINUSE") throw error;
-    }
-  }
-}
 
 /** Resolves to etcd's URL. It listens on Unix sockets in the cluster's folder, out of other users' reach. */
 async function startEtcd(site: Site, options: ClusterOptions): Promise<string> {

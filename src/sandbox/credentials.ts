@@ -1,7 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { kubeconfigText } from "../kube/kubeconfig-text.ts";
 import { createAuthority, issueLeaf, type KeyPair, type LeafRequest } from "../pki/certificates.ts";
-import { LOOPBACK, type Site } from "./site.ts";
+import { LOOPBACK } from "./network.ts";
+import type { Site } from "./site.ts";
 
 const LIFETIME_MS = 365 * 24 * 3_600_000;
 

@@ -1,4 +1,4 @@
-// A running cluster's folder and supervisors: all that it takes for any process to work with it.
+// A folder and the supervisors that run programs in it: all that it takes for any process to work with them.
 import { randomBytes } from "node:crypto";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
@@ -6,9 +6,8 @@ import { messageOf } from "../kube/errors.ts";
 import { pause } from "../kube/time.ts";
 import type { Endpoint } from "./cluster-api.ts";
 import { lastLines } from "./execute.ts";
+import { LOOPBACK } from "./network.ts";
 import { type Supervisor, supervisorAt } from "./supervisor/client.ts";
-
-export const LOOPBACK = "127.0.0.1";
 
 const PATIENCE_MS = 180_000;
 const POLL_INTERVAL_MS = 150;
@@ -58,13 +57,14 @@ export class Site {
       this.#signal?.throwIfAborted();
       const failure = await check().then((result) => (result === false ? "not yet" : undefined), messageOf);
       if (failure === undefined) return;
-      await this.#assertRunning();
+      await this.assertRunning();
       if (performance.now() > deadline) throw new Error(`Gave up waiting for ${what}: ${failure}`);
       await pause(POLL_INTERVAL_MS);
     }
   }
 
-  async #assertRunning(): Promise<void> {
+  /** Throws, with the end of its log, if one of the programs has ended. */
+  async assertRunning(): Promise<void> {
     // A supervisor that does not answer is still starting, or is itself among those that have ended.
     const answers = [...new Set([this.host, this.inner])].map((supervisor) => supervisor("exited").catch(() => []));
     const [name] = (await Promise.all(answers)).flat();

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { startOtlpBackend } from "../../../test/support/otlp-backend.ts";
 import { program } from "../../../test/support/programs.ts";
 import { eventually } from "../../../test/support/wait.ts";
-import { freePort } from "../control-plane.ts";
+import { freePort } from "../network.ts";
 
 const pairs = (values) => Object.entries(values).map(([key, value]) => ({ key, value }));
 const resource = { attributes: pairs({ team: { stringValue: "shöp" } }) };
