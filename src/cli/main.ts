@@ -7,7 +7,11 @@ import type { DefineCommand } from "./command.ts";
 import { UsageError } from "./flags.ts";
 
 /** Only the command that is asked for is loaded. */
-const COMMANDS: Record<string, readonly [summary: string, load: () => Promise<{ define: DefineCommand }>]> = {};
+const COMMANDS: Record<string, readonly [summary: string, load: () => Promise<{ define: DefineCommand }>]> = {
+  run: ["Run the operator", () => import("./commands/run.ts")],
+  render: ["Print what some resources would produce, with no cluster", () => import("./commands/render.ts")],
+  crds: ["Print the CRDs", () => import("./commands/crds.ts")],
+};
 
 function stopSignal(): AbortSignal {
   const stop = new AbortController();

@@ -19,6 +19,10 @@ export const PAUSED = `${PREFIX}paused`;
 export const MANAGE = `${PREFIX}manage`;
 /** Label on a resource and its children: the partition that automatic sharding put it in. */
 export const PARTITION = `${PREFIX}partition`;
+/** Annotation on a CRD: the release of Signalbox that wrote it. */
+export const RELEASE = `${PREFIX}release`;
+/** Label on our Leases and webhook configurations: what each is for. */
+export const ROLE = `${PREFIX}role`;
 
 /** A resource's labels or annotations without ours, which must never reach a Pod template or a selector. */
 export function withoutOurKeys(entries: Labels | undefined): Labels {

@@ -1,0 +1,122 @@
+import isNewer from "semver/functions/gt.js";
+import packageJson from "../../../package.json" with { type: "json" };
+import type { Client } from "../../kube/client.ts";
+import { hasCode, messageOf } from "../../kube/errors.ts";
+import type { WebhookClientConfig } from "../../kube/generated/types.ts";
+import { sha256 } from "../../kube/json.ts";
+import type { Metadata } from "../../kube/objects.ts";
+import { pause } from "../../kube/time.ts";
+import type { Resource } from "../api/resource.ts";
+import { servedPlurals } from "../cache/discovery.ts";
+import { APPLIED, RELEASE } from "../keys.ts";
+import type { Logger } from "../log.ts";
+import { CustomResourceDefinition, crdName, crdOf } from "./definition.ts";
+
+export const INSTALL_MODES = ["true", "false", "adopt"] as const;
+export type InstallMode = (typeof INSTALL_MODES)[number];
+
+const CERT_MANAGER_INJECTION = /^cert-manager\.io\/inject-/;
+const CONFLICT_ATTEMPTS = 5;
+const ESTABLISH_CHECKS = 300;
+
+export interface InstallOptions {
+  readonly client: Client;
+  readonly log: Logger;
+  readonly mode: InstallMode;
+  readonly conversion?: WebhookClientConfig;
+}
+
+/** `foreign`: somebody else's, left as it is. `newer`: a later release's, left as it is. `unknown`: we did not look. */
+export type CrdOutcome = "written" | "current" | "newer" | "foreign" | "unknown";
+
+function assess(existing: Metadata | undefined, fingerprint: string, mode: InstallMode): CrdOutcome {
+  if (!existing) return "written";
+  const release = existing.annotations?.[RELEASE];
+  if (!release) return mode === "adopt" ? "written" : "foreign";
+  if (/^\d+\.\d+\.\d+/.test(release) && isNewer(release, packageJson.version, true)) return "newer";
+  return existing.annotations?.[APPLIED] === fingerprint ? "current" : "written";
+}
+
+async function write(
+  { client, mode }: InstallOptions,
+  wanted: CustomResourceDefinition,
+  fingerprint: string,
+): Promise<CrdOutcome> {
+  const live = await client.get(CustomResourceDefinition, wanted.metadata);
+  const outcome = assess(live?.metadata, fingerprint, mode);
+  if (outcome !== "written") return outcome;
+  const kept = Object.entries(live?.metadata.annotations ?? {}).filter(([key]) => !CERT_MANAGER_INJECTION.test(key));
+  const metadata = {
+    ...live?.metadata,
+    name: wanted.metadata.name,
+    labels: { ...live?.metadata.labels, ...wanted.metadata.labels },
+    annotations: { ...Object.fromEntries(kept), ...wanted.metadata.annotations, [APPLIED]: fingerprint },
+  };
+  if (live) await client.replace(CustomResourceDefinition, { ...wanted, metadata });
+  else await client.create(CustomResourceDefinition, { ...wanted, metadata });
+  return outcome;
+}
+
+async function install(
+  options: InstallOptions,
+  resource: Resource,
+  existing: Metadata | undefined,
+): Promise<CrdOutcome> {
+  const wanted = crdOf(resource, options.conversion);
+  const fingerprint = sha256(JSON.stringify(wanted)).slice(0, 16);
+  const outcome = assess(existing, fingerprint, options.mode);
+  for (let attempt = 1; outcome === "written"; attempt += 1) {
+    try {
+      return await write(options, wanted, fingerprint);
+    } catch (cause) {
+      // Another replica got there first.
+      if (hasCode(cause, 409) && attempt < CONFLICT_ATTEMPTS) continue;
+      const remedy = hasCode(cause, 403)
+        ? " Grant that right, or install the CRDs yourself and pass --install-crds=false."
+        : "";
+      throw new Error(`The CRD ${crdName(resource)} cannot be installed: ${messageOf(cause)}.${remedy}`, { cause });
+    }
+  }
+  return outcome;
+}
+
+async function untilServed(client: Client, resource: Resource): Promise<void> {
+  for (let check = 0; check < ESTABLISH_CHECKS; check += 1) {
+    if ((await servedPlurals(client, resource.apiVersion)).includes(resource.plural)) return;
+    await pause(100);
+  }
+}
+
+/** Installs or upgrades the resources' CRDs, and resolves once they are served. A start that finds them current writes nothing. */
+export async function installCrds(
+  resources: readonly Resource[],
+  options: InstallOptions,
+): Promise<Map<Resource, CrdOutcome>> {
+  const { client, log, mode } = options;
+  const outcomes = new Map<Resource, CrdOutcome>(resources.map((resource) => [resource, "unknown"]));
+  if (mode === "false" || resources.length === 0) return outcomes;
+  const existing = await client.list(CustomResourceDefinition, { metadataOnly: true }).catch((error: unknown) => {
+    if (!hasCode(error, 403) || mode === "adopt") throw error;
+    log.warn("CRDs are not installed or upgraded: this identity may not list customresourcedefinitions");
+  });
+  if (!existing) return outcomes;
+  for (const resource of resources) {
+    const found = existing.find(({ metadata }) => metadata.name === crdName(resource));
+    outcomes.set(resource, await install(options, resource, found?.metadata));
+  }
+  const withOutcome = (outcome: CrdOutcome): Resource[] =>
+    resources.filter((resource) => outcomes.get(resource) === outcome);
+  for (const resource of withOutcome("written")) await untilServed(client, resource);
+  const notices: [CrdOutcome, string][] = [
+    ["written", "CRDs installed"],
+    ["newer", "CRDs of a newer Signalbox are left as they are"],
+    [
+      "foreign",
+      "CRDs that someone else installed are used as they are; --install-crds=adopt gives them our fields and status",
+    ],
+  ];
+  for (const [outcome, notice] of notices) {
+    if (withOutcome(outcome).length > 0) log.info({ crds: withOutcome(outcome).map(crdName) }, notice);
+  }
+  return outcomes;
+}
