@@ -1,0 +1,38 @@
+import {
+  ConfigMap,
+  Deployment,
+  NetworkPolicy,
+  PodDisruptionBudget,
+  Secret,
+  Service,
+  ServiceAccount,
+  ServiceMonitor,
+} from "../../kube/kinds.ts";
+import { defineController } from "../../runtime/controller.ts";
+import type { Feature } from "../../runtime/feature.ts";
+import { isUnmanaged } from "../../workloads/otel/fields.ts";
+import { REVIEW_RIGHT, RightsAudit } from "../../workloads/otel/rights.ts";
+import { OpenTelemetryCollector } from "../collector/api/resource.ts";
+import { TargetAllocator } from "./api/resource.ts";
+import { Certificate, Issuer } from "./certificates.ts";
+import { candidatesUnder } from "./members.ts";
+import { planAllocator } from "./plan.ts";
+import type { AllocatorSettings } from "./settings.ts";
+
+export function allocatorFeature(settings: AllocatorSettings): Feature {
+  const candidates = candidatesUnder(settings.policy);
+  const audit = new RightsAudit();
+  const controller = defineController({
+    resource: TargetAllocator,
+    reads: [OpenTelemetryCollector],
+    owns: [
+      ...[ConfigMap, ServiceAccount, Deployment, Service, PodDisruptionBudget, NetworkPolicy, ServiceMonitor],
+      ...[Secret, Certificate, Issuer],
+    ],
+    rights: [REVIEW_RIGHT],
+    ignores: isUnmanaged,
+    plan: (allocator, view) => planAllocator(allocator, view, settings, candidates),
+    sync: (_, needs, { client }) => audit.report(client, needs),
+  });
+  return { resources: [TargetAllocator], controllers: [controller] };
+}

@@ -1,0 +1,140 @@
+// The collector's side of its link to an allocator.
+import type { JsonObject } from "../../kube/json.ts";
+import { type KubeObject, type Labels, manifest } from "../../kube/objects.ts";
+import { formatDuration, parseDuration } from "../../kube/time.ts";
+import { parsed } from "../../runtime/api/parse.ts";
+import { APPLIED, MANAGE } from "../../runtime/keys.ts";
+import { type Problem, Waiting } from "../../runtime/problems.ts";
+import type { View } from "../../runtime/view.ts";
+import { APP, MANAGER } from "../../workloads/otel/metadata.ts";
+import { NO_STORAGE, type Storage } from "../../workloads/otel/pod.ts";
+import type { Workload } from "../../workloads/readiness.ts";
+import { allocatorProblems } from "../allocator/api/checks.ts";
+import { ALLOCATOR_LABEL, allocatorEndpoint, TLS_FILES, tlsStorage } from "../allocator/api/link.ts";
+import { type Mtls, TargetAllocator } from "../allocator/api/resource.ts";
+import { type Config, mapAt } from "./api/config.ts";
+import type { Blueprint } from "./blueprint.ts";
+import { changedAt } from "./defaults.ts";
+
+/** On a workload: the allocator that its Pods were started with. */
+const LINKED = "signalbox.dev/allocator";
+/**
+ * On a Pod template, once the link has changed. Upstream's hash leaves the link out, so nothing else would restart the
+ * Pods; and adding this from the start would restart them at a takeover.
+ */
+const RELINKED = "operator.opentelemetry.io/target-allocator-link";
+
+export interface Link {
+  /** The config as the Pods get it. */
+  readonly config: Config;
+  readonly storage: Storage;
+  readonly annotations: Labels;
+  readonly podAnnotations: Labels;
+  readonly warnings: readonly Problem[];
+}
+
+type Reach =
+  { readonly state: "missing" | "invalid"; readonly mtls?: never } | { readonly state: "usable"; readonly mtls?: Mtls };
+
+function reachOf(view: View, namespace: string, name: string): Reach {
+  const stored = view.get(TargetAllocator, { namespace, name });
+  if (!stored) return { state: "missing" };
+  const parsing = parsed(TargetAllocator, stored);
+  if (!parsing.ok || allocatorProblems(parsing.value.spec, "spec").length > 0) return { state: "invalid" };
+  return { state: "usable", mtls: parsing.value.spec.mtls };
+}
+
+function askingAllocator(receiver: JsonObject, endpoint: string, interval: string): JsonObject {
+  const { scrape_configs: _, ...prometheus } = mapAt(receiver, "config");
+  const own = mapAt(receiver, "target_allocator");
+  const tls = endpoint.startsWith("https:") && {
+    ca_file: TLS_FILES.authority,
+    cert_file: TLS_FILES.certificate,
+    key_file: TLS_FILES.key,
+    reload_interval: "5m",
+  };
+  return {
+    ...receiver,
+    config: receiver.config ? prometheus : undefined,
+    target_allocator: {
+      ...own,
+      endpoint,
+      interval,
+      collector_id: "${POD_NAME}",
+      ...(tls && { tls: { ...mapAt(own, "tls"), ...tls } }),
+    },
+  };
+}
+
+function startedWith(live: Workload | undefined): string | undefined {
+  const annotations = live?.metadata.annotations;
+  return annotations?.[APPLIED] ? (annotations[LINKED] ?? "") : undefined;
+}
+
+function restartMarks(live: Workload | undefined, link: string): Pick<Link, "annotations" | "podAnnotations"> {
+  const hasChanged = (startedWith(live) ?? link) !== link;
+  const mark = hasChanged ? link || "none" : live?.spec?.template.metadata?.annotations?.[RELINKED];
+  return { annotations: link ? { [LINKED]: link } : {}, podAnnotations: mark ? { [RELINKED]: mark } : {} };
+}
+
+export function linkOf(blueprint: Blueprint, view: View, live: Workload | undefined): Link {
+  const { collector, spec, config, scraping, family } = blueprint;
+  if (!scraping) return { config, storage: NO_STORAGE, warnings: [], ...restartMarks(live, "") };
+  const { allocator, receiver } = scraping;
+  const isOwn = spec.targetAllocator?.enabled && allocator === collector.metadata.name;
+  const { state, mtls }: Reach = isOwn
+    ? { state: "usable", mtls: spec.targetAllocator?.mtls }
+    : view.derive(reachOf, family.namespace, allocator);
+  const before = startedWith(live);
+  if (state !== "usable" && before?.startsWith("https:")) {
+    const message = `TargetAllocator ${allocator} is ${state}, and only it can say which certificates to mount.`;
+    throw new Waiting(
+      "AllocatorUnavailable",
+      `${message} The Pods stay as they are until it is back or the label goes.`,
+    );
+  }
+  const endpoint = allocatorEndpoint(allocator, mtls);
+  const interval = formatDuration(parseDuration(spec.targetAllocator?.collectorTargetReloadInterval ?? "30s") ?? 0);
+  const link = `${endpoint} every ${interval}`;
+  const warning = {
+    field: `metadata.labels.${ALLOCATOR_LABEL}`,
+    problem: `names the TargetAllocator ${allocator}, which is ${state}, so new Pods wait for it and scrape nothing`,
+    remedy: `${state === "missing" ? "Create" : "Correct"} it, or remove the label.`,
+  };
+  return {
+    config: {
+      ...config,
+      receivers: changedAt(config.receivers, [receiver], (body) => askingAllocator(body, endpoint, interval)),
+    },
+    storage: tlsStorage(mtls, "client", allocator, collector.metadata.name),
+    warnings: state === "usable" ? [] : [warning],
+    // A collector does not finish starting until its allocator answers, so running Pods are left alone until then.
+    ...restartMarks(live, state === "usable" ? link : (before ?? link)),
+  };
+}
+
+/** The TargetAllocator that `spec.targetAllocator` stands for. */
+export function embeddedAllocators({ collector, spec, family }: Blueprint): KubeObject[] {
+  if (!spec.targetAllocator?.enabled) return [];
+  const { enabled: _, collectorTargetReloadInterval: __, ...block } = spec.targetAllocator;
+  const { name, namespace, labels } = collector.metadata;
+  // While upstream's operator runs beside us, it must leave the allocator of a collector that we took over alone too.
+  const manage = labels?.[MANAGE] && { [MANAGE]: labels[MANAGE] };
+  return [
+    manifest(TargetAllocator, {
+      metadata: {
+        name,
+        namespace,
+        labels: { ...family.marks.labels, ...manage, [APP.managedBy]: MANAGER },
+        annotations: family.marks.annotations,
+      },
+      spec: {
+        ...block,
+        managementState: spec.managementState,
+        podAnnotations: spec.podAnnotations,
+        imagePullSecrets: spec.imagePullSecrets,
+        networkPolicy: { enabled: spec.networkPolicy?.enabled ?? true },
+      },
+    }),
+  ];
+}

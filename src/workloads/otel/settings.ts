@@ -1,0 +1,15 @@
+import type { EnvVar } from "../../kube/generated/types.ts";
+import type { Policy } from "../../runtime/feature.ts";
+
+/** The release of the OpenTelemetry Operator whose defaults we share. */
+export const UPSTREAM_VERSION = "0.158.0";
+
+/** What an administrator sets for collectors and allocators alike. */
+export interface WorkloadSettings {
+  readonly policy: Policy;
+  /** Whether a resource's label with this key is kept from its children. */
+  blocksLabel(key: string): boolean;
+  blocksAnnotation(key: string): boolean;
+  /** The operator's own proxy variables, which its Pods inherit. */
+  readonly proxyEnv: readonly EnvVar[];
+}
