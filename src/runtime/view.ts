@@ -19,6 +19,8 @@ export type Derivation<Args extends string[], T> = (view: View, ...args: Args) =
  * must rethrow whatever it does not recognise.
  */
 export interface View {
+  /** False where there are only files, in which nothing ever gains an owner or a status that one could wait for. */
+  readonly live: boolean;
   /** Undefined only if the object surely does not exist. Unless the kind is cached whole, the first read costs a request. */
   get<T extends KubeObject>(kind: Kind<T>, key: ObjectKey): T | undefined;
   /** Sorted by namespace and name. This caches the whole kind, so `narrow` a large one first. */

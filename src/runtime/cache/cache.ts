@@ -72,6 +72,7 @@ export class Cache {
 
 /** The cache as one reader sees it. */
 export class LiveView implements View {
+  readonly live = true;
   readonly #cache: Cache;
   readonly #reader: Reader;
   readonly #access: Access;

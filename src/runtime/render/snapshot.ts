@@ -64,6 +64,7 @@ export class Snapshot {
 
   view(access: Access): View {
     const view: View = {
+      live: this.backing.isLive,
       get: (kind, key) => {
         access(kind);
         const exact = { namespace: kind.namespaced ? key.namespace : undefined, name: key.name };
