@@ -44,7 +44,7 @@ export function readBody(response: IncomingMessage): Promise<string> {
   });
 }
 
-function failure(code: number, body: string): ApiError {
+export function failure(code: number, body: string): ApiError {
   try {
     const { message, reason } = JSON.parse(body) as { message?: string; reason?: string };
     return new ApiError(code, message ?? `HTTP ${code}`, reason);
