@@ -1,5 +1,6 @@
 import { allocatorWiring } from "./features/allocator.ts";
 import { collectorWiring } from "./features/collector.ts";
+import { controlplane } from "./features/controlplane.ts";
 import type { Wiring } from "./wiring.ts";
 
-export const WIRINGS: readonly Wiring[] = [collectorWiring, allocatorWiring];
+export const WIRINGS: readonly Wiring[] = [collectorWiring, allocatorWiring, controlplane];
