@@ -28,11 +28,18 @@ export interface Structural {
 /** CRDs allow no more than these in an embedded object's metadata. */
 const EMBEDDED_METADATA = ["annotations", "finalizers", "labels", "name", "namespace"];
 
+/** Fields that Kubernetes added after the release that our types come from. A CRD without them would prune them. */
+const NEWER_FIELDS: Readonly<Record<string, Record<string, CoreSchema>>> = {
+  PodCertificateProjection: { userAnnotations: { type: "object", values: { type: "string" } } },
+};
+
 const inlined = new Map<string, Structural>();
 
 function inlineType(name: string, partial: boolean): Structural {
   return getOrCreate(inlined, `${name}/${partial}`, () => {
-    const schema = coreSchema(name) ?? {};
+    const known = coreSchema(name) ?? {};
+    const newer = NEWER_FIELDS[name];
+    const schema = newer ? { ...known, properties: { ...known.properties, ...newer } } : known;
     const fields = Object.entries(schema.properties ?? {}).filter(([key]) => EMBEDDED_METADATA.includes(key));
     const kept = name === "ObjectMeta" ? { ...schema, properties: Object.fromEntries(fields) } : schema;
     return inline(kept, partial);
