@@ -94,11 +94,14 @@ function surroundingsOf(blueprint: Blueprint, isMonitored: boolean): KubeObject[
   const { allocator, name, family, podSelector } = blueprint;
   const { metadata, spec } = allocator;
   const policyName = childName`${metadata.name}-targetallocator-networkpolicy`;
+  // No list of addresses could follow the API server, DNS and every discovery service. But a tenant that is not trusted
+  // gets no way round its namespace's own policies.
+  const egress = blueprint.settings.policy.trusts(family.namespace) ? [{}] : undefined;
   const scrape = { name, matchLabels: podSelector, ports: ["targetallocation"] };
   return [
     serviceOf(blueprint),
     ...(spec.allocationStrategy === "least-weighted" ? [] : [disruptionBudget(family, name, spec, podSelector)]),
-    ...(spec.networkPolicy?.enabled ? [networkPolicy(family, policyName, containerPorts(spec))] : []),
+    ...(spec.networkPolicy?.enabled ? [networkPolicy(family, policyName, containerPorts(spec), egress)] : []),
     ...(isMonitored ? [monitor(ServiceMonitor, family, spec, scrape)] : []),
   ];
 }

@@ -114,8 +114,13 @@ export function linkOf(blueprint: Blueprint, view: View, live: Workload | undefi
 }
 
 /** The TargetAllocator that `spec.targetAllocator` stands for. */
-export function embeddedAllocators({ collector, spec, family }: Blueprint): KubeObject[] {
+export function embeddedAllocators({ collector, spec, family }: Blueprint, view: View): KubeObject[] {
   if (!spec.targetAllocator?.enabled) return [];
+  if (!view.serves(TargetAllocator)) {
+    const message =
+      "spec.targetAllocator needs the TargetAllocator CRD. Run the operator with the allocator controller.";
+    throw new Waiting("AllocatorUnavailable", message);
+  }
   const { enabled: _, collectorTargetReloadInterval: __, ...block } = spec.targetAllocator;
   const { name, namespace, labels } = collector.metadata;
   // While upstream's operator runs beside us, it must leave the allocator of a collector that we took over alone too.

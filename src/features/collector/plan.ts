@@ -83,7 +83,7 @@ function shapeOf(blueprint: Blueprint, view: OwnerView, census: Census): Shape {
   const { replicas, autoscalers } = scalingOf(blueprint, view);
   const workload = workloadOf(blueprint, link, replicas);
   return {
-    children: [current, ...embeddedAllocators(blueprint), workload, ...surroundingsOf(blueprint), ...autoscalers],
+    children: [current, ...embeddedAllocators(blueprint, view), workload, ...surroundingsOf(blueprint), ...autoscalers],
     keep: kept,
     warnings: link.warnings,
     report: (now) => scaleReport(workload, now.child(kind, name)),

@@ -21,6 +21,16 @@ export class Unreadable extends Error {
   }
 }
 
+/** For a reader that can do without a kind: undefined if the operator may not read it, as when confined to namespaces. */
+export function unlessForbidden<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof Unreadable && error.forbidden) return undefined;
+    throw error;
+  }
+}
+
 /** One lasting watch, which knows whether its first list has arrived. */
 export class Watch<T extends KubeObject> {
   readonly #stop = new AbortController();

@@ -1,5 +1,5 @@
 // The objects that go with a collector's or an allocator's workload.
-import type { ContainerPort } from "../../kube/generated/types.ts";
+import type { ContainerPort, NetworkPolicyEgressRule } from "../../kube/generated/types.ts";
 import { NetworkPolicy, PodDisruptionBudget, ServiceAccount, ServiceMonitor } from "../../kube/kinds.ts";
 import { type AnyObject, type Kind, type Labels, manifest } from "../../kube/objects.ts";
 import type { Problem } from "../../runtime/problems.ts";
@@ -17,14 +17,20 @@ export function disruptionBudget(family: Family, name: string, spec: CommonSpec,
   });
 }
 
-/** It limits ingress only: no list of addresses could follow the API server, DNS and every discovery service. */
-export function networkPolicy(family: Family, name: string, ports: readonly ContainerPort[]): NetworkPolicy {
+/** Admits traffic to the given ports from anywhere. Without `egress` it says nothing about outgoing traffic. */
+export function networkPolicy(
+  family: Family,
+  name: string,
+  ports: readonly ContainerPort[],
+  egress?: NetworkPolicyEgressRule[],
+): NetworkPolicy {
   return manifest(NetworkPolicy, {
     metadata: family.metadata(name),
     spec: {
       podSelector: { matchLabels: family.selector },
-      policyTypes: ["Ingress"],
+      policyTypes: egress ? ["Ingress", "Egress"] : ["Ingress"],
       ingress: [{ ports: ports.map(({ containerPort, protocol }) => ({ port: containerPort, protocol })) }],
+      egress,
     },
   });
 }

@@ -3,7 +3,8 @@ import type { Client } from "../../../kube/client.ts";
 import { tolerate } from "../../../kube/errors.ts";
 import { digest } from "../../../kube/json.ts";
 import { DaemonSet, Deployment, Pod, ReplicaSet, StatefulSet } from "../../../kube/kinds.ts";
-import { controllerOf, type Kind, keyOf, type Labels, narrow } from "../../../kube/objects.ts";
+import { controllerOf, type Kind, keyOf, type Labels, narrow, parseKey } from "../../../kube/objects.ts";
+import { unlessForbidden } from "../../../runtime/cache/watches.ts";
 import type { Report } from "../../../runtime/controller.ts";
 import type { Policy } from "../../../runtime/feature.ts";
 import type { Derivation, View } from "../../../runtime/view.ts";
@@ -86,8 +87,8 @@ function membersIn(view: View, namespace: string, policy: Policy): Member[] {
   });
 }
 
-function namespaceNames(view: View): string[] {
-  return view.list(NamespaceMetadata).map(({ metadata }) => metadata.name);
+function namespaceNames(view: View): string[] | undefined {
+  return unlessForbidden(() => view.list(NamespaceMetadata))?.map(({ metadata }) => metadata.name);
 }
 
 /** Takes a collector's key. A change to a Pod recounts only the Pod's namespace. */
@@ -96,9 +97,9 @@ export type Census = Derivation<[collector: string], Member[]>;
 export function censusUnder(policy: Policy): Census {
   const inNamespace = (view: View, namespace: string): Member[] => membersIn(view, namespace, policy);
   return (view, collector) =>
-    view
-      .derive(namespaceNames)
-      .flatMap((namespace) => view.derive(inNamespace, namespace).filter((member) => member.collector === collector));
+    (view.derive(namespaceNames) ?? [parseKey(collector).namespace ?? ""]).flatMap((namespace) =>
+      view.derive(inNamespace, namespace).filter((member) => member.collector === collector),
+    );
 }
 
 function named(members: readonly Member[]): string {

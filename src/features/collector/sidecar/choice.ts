@@ -1,6 +1,7 @@
 // Which collector, if any, a Pod asks for as its sidecar.
 import { Namespace } from "../../../kube/kinds.ts";
 import { keyOf, type Metadata, narrow, type ObjectKey, parseKey } from "../../../kube/objects.ts";
+import { unlessForbidden } from "../../../runtime/cache/watches.ts";
 import type { Policy } from "../../../runtime/feature.ts";
 import type { View } from "../../../runtime/view.ts";
 import { OpenTelemetryCollector } from "../api/resource.ts";
@@ -21,7 +22,7 @@ export function requestOf(ofPod = "", ofNamespace = ""): string {
 }
 
 function namespaceRequest(view: View, name: string): string {
-  return view.get(NamespaceMetadata, { name })?.metadata.annotations?.[INJECT] ?? "";
+  return unlessForbidden(() => view.get(NamespaceMetadata, { name }))?.metadata.annotations?.[INJECT] ?? "";
 }
 
 function sidecarsIn(view: View, namespace: string): string[] {
