@@ -6,7 +6,7 @@ export interface ControllerGauges {
   readonly kind: string;
   readonly workers: number;
   depth(): number;
-  busyWorkers(): number;
+  active(): number;
   /** How many resources are held, by the status of their Ready condition. */
   held(): ReadonlyMap<string, number>;
 }
@@ -45,9 +45,7 @@ export class Metrics {
         this.#controllers.map((gauges) => [[gauges.kind.toLowerCase()], read(gauges)]),
       );
     perController("workqueue_depth", "Resources waiting for a pass.", "name", (gauges) => gauges.depth());
-    perController("controller_runtime_active_workers", "Workers in use.", "controller", (gauges) =>
-      gauges.busyWorkers(),
-    );
+    perController("controller_runtime_active_workers", "Passes under way.", "controller", (gauges) => gauges.active());
     perController("controller_runtime_max_concurrent_reconciles", "Workers.", "controller", (gauges) => gauges.workers);
     this.gauge(
       "signalbox_resources",

@@ -78,8 +78,9 @@ export class WorkQueue {
     return this.#line.size;
   }
 
-  get busyWorkers(): number {
-    return this.#busy;
+  /** Turns under way, with or without a worker. */
+  get active(): number {
+    return this.#active.size;
   }
 
   add(key: string, priority: Priority): void {

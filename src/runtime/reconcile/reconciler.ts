@@ -73,7 +73,7 @@ export class Reconciler {
       kind: controller.resource.kind,
       workers,
       depth: () => this.#queue.depth,
-      busyWorkers: () => this.#queue.busyWorkers,
+      active: () => this.#queue.active,
       held: () => this.#census(),
     });
     share.listen({ changed: () => this.#shareChanged() });

@@ -139,7 +139,10 @@ export function readManifests(
         });
     };
     const problem = identityProblem(value);
-    if (problem) return complain([problem]);
+    if (problem) {
+      complain([problem]);
+      return;
+    }
     const written = value as AnyObject;
     const resource = resources.find((candidate): boolean => isKind(candidate, written));
     const namespaced = resource?.namespaced ?? !CLUSTER_SCOPED.some((kind): boolean => isKind(kind, written));
@@ -149,7 +152,10 @@ export function readManifests(
       metadata: { ...written.metadata, name, namespace: namespaced ? namespace || defaultNamespace : undefined },
     };
     const result = resource ? stored(resource, object) : context(resources, object);
-    if (Array.isArray(result)) return complain(result, describe(object));
+    if (Array.isArray(result)) {
+      complain(result, describe(object));
+      return;
+    }
     const id = `${groupOf(object)} ${describe(object)}`;
     const earlier = found.get(id);
     if (earlier)

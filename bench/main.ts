@@ -1,0 +1,43 @@
+// npm run bench -- [SUITE...] [--peer NAME=PATH]... [--scale FACTOR]
+import { availableParallelism, cpus } from "node:os";
+import { parseArgs } from "node:util";
+import type { BenchOptions, Suite } from "./harness/suite.ts";
+import { formatTable } from "./harness/table.ts";
+
+interface Entry {
+  load(): Promise<{ run: Suite }>;
+  /** Runs only when named. */
+  readonly long?: boolean;
+}
+
+const SUITES: Record<string, Entry> = {};
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { peer: { type: "string", multiple: true, default: [] }, scale: { type: "string", default: "1" } },
+});
+const scale = Number(values.scale);
+const unknown = positionals.find((name) => !Object.hasOwn(SUITES, name));
+if (unknown || !(scale > 0)) {
+  console.error(
+    unknown
+      ? `There is no suite "${unknown}". Choose from ${Object.keys(SUITES).join(", ")}.`
+      : "--scale must be above 0.",
+  );
+  process.exit(2);
+}
+
+const options: BenchOptions = {
+  peers: Object.fromEntries(
+    values.peer.map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]),
+  ),
+  scaled: (count) => Math.max(1, Math.round(count * scale)),
+  progress: (message) => console.error(`[${Math.round(process.uptime())} s] ${message}`),
+};
+
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node.js ${process.version}, scale ${scale}\n`);
+for (const [name, { load, long }] of Object.entries(SUITES)) {
+  if (positionals.length > 0 ? !positionals.includes(name) : long) continue;
+  for (const table of await (await load()).run(options)) console.log(formatTable(table));
+}
+process.exit(0);

@@ -1,0 +1,71 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+/** The built program, as a command line. */
+export const SIGNALBOX = [process.execPath, fileURLToPath(new URL("../../dist/signalbox.js", import.meta.url))];
+
+const running = new Set<ChildProcess>();
+process.once("exit", () => {
+  for (const child of running) child.kill("SIGKILL");
+});
+
+/** A port that was free a moment ago, for a program that must be told its port before it starts. */
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
+
+/** A process that a test or a benchmark started. `SIGNALBOX_TEST_LOGS=1` shows its output as it comes. */
+export class Program {
+  readonly lines: string[] = [];
+  /** The exit code; null after a signal. */
+  readonly exited: Promise<number | null>;
+  readonly #child: ChildProcess;
+
+  constructor([command = "", ...args]: readonly string[], environment: NodeJS.ProcessEnv = {}) {
+    const child = spawn(command, args, {
+      env: { PATH: process.env.PATH, ...environment },
+      stdio: ["ignore", "pipe", "pipe"],
+    });
+    this.#child = child;
+    running.add(child);
+    for (const input of [child.stdout, child.stderr]) {
+      createInterface({ input }).on("line", (line) => {
+        this.lines.push(line);
+        if (process.env.SIGNALBOX_TEST_LOGS) process.stderr.write(`[${child.pid}] ${line}\n`);
+      });
+    }
+    this.exited = once(child, "close").then(([code]) => {
+      running.delete(child);
+      return code;
+    });
+  }
+
+  get pid(): number {
+    return this.#child.pid ?? -1;
+  }
+
+  get isRunning(): boolean {
+    return running.has(this.#child);
+  }
+
+  get output(): string {
+    return this.lines.join("\n");
+  }
+
+  signal(name: NodeJS.Signals): void {
+    this.#child.kill(name);
+  }
+
+  stop(name: NodeJS.Signals = "SIGTERM"): Promise<number | null> {
+    this.signal(name);
+    this.signal("SIGCONT");
+    return this.exited;
+  }
+}
