@@ -1,0 +1,74 @@
+// The record of the latest rollout. It lives in the cluster, so that a restarted operator carries on where it was.
+import { canonicalJson } from "../../../kube/json.ts";
+import { Secret } from "../../../kube/kinds.ts";
+import { manifest } from "../../../kube/objects.ts";
+import { secretData, secretText } from "../../../kube/secrets.ts";
+import type { Readiness } from "../../../runtime/controller.ts";
+import type { View } from "../../../runtime/view.ts";
+import type { PipelineSpec } from "../api/pipelines.ts";
+import { labelsOf } from "./observed.ts";
+
+/** A Secret, since its digests are of credentials and a pipeline's spec may hold some. */
+export const LEDGER_NAME = "telemetry-rollout";
+const KEY = "v1.json";
+
+/** A digest of each destination, by its key. */
+export type Members = Readonly<Record<string, string>>;
+
+/** One version of all the collectors. */
+export interface Release {
+  /** A digest of the Pod templates. */
+  readonly revision: string;
+  readonly members: Members;
+  readonly pipelines: Readonly<Record<string, PipelineSpec>>;
+  /** The names of the Secrets that hold its configs. */
+  readonly configs: readonly string[];
+}
+
+export interface Ledger extends Release {
+  readonly phase: "rolling" | "stalled" | "complete";
+  readonly startedAt: number;
+  /** Since when a different release has been wanted. */
+  readonly pendingSince?: number;
+  /** Until this one is complete: the last that was, which some Pods still run. */
+  readonly previous?: Pick<Release, "members" | "configs">;
+}
+
+export function ledgerSecret(namespace: string, ledger: Ledger): Secret {
+  const metadata = { name: LEDGER_NAME, namespace, labels: labelsOf("rollout") };
+  return manifest(Secret, { metadata, data: secretData({ [KEY]: canonicalJson(ledger) }) });
+}
+
+/** A damaged ledger counts as none, which costs one rollout that does not wait its turn. */
+export function readLedger(secret: Secret | undefined): Ledger | undefined {
+  try {
+    const ledger: Ledger | null = JSON.parse(secretText(secret, KEY) ?? "null");
+    return ledger?.members && ledger.pipelines && Array.isArray(ledger.configs) ? ledger : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function ledgerIn(view: View, namespace: string): Ledger | undefined {
+  return readLedger(view.get(Secret, { namespace, name: LEDGER_NAME }));
+}
+
+/** What was added, edited or removed since the last complete rollout. */
+export function changedMembers({ members, previous }: Ledger): string[] {
+  const before = previous?.members ?? {};
+  return Object.keys({ ...before, ...members })
+    .filter((key) => before[key] !== members[key])
+    .sort();
+}
+
+export function memberReadiness(view: View, namespace: string, key: string, digest: string): Readiness {
+  const ledger = view.derive(ledgerIn, namespace);
+  const carried = ledger?.members[key] === digest;
+  if (carried && (ledger.phase === "complete" || ledger.previous?.members[key] === digest))
+    return { state: "ready", reason: "Reconciled", message: "Every collector runs this version." };
+  if (carried && ledger.phase === "stalled") {
+    const message = `The collectors with this version, in the namespace ${namespace}, did not become ready. Those before them carry on.`;
+    return { state: "stalled", reason: "RolloutStalled", message };
+  }
+  return { state: "waiting", reason: "RollingOut", message: "This version is on its way to the collectors." };
+}

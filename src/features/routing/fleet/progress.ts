@@ -1,0 +1,55 @@
+// How far the Pods of the latest rollout have got. A workload's own counts would wait for nodes that are down.
+import { DaemonSet, Deployment, type Pod } from "../../../kube/kinds.ts";
+import { describe } from "../../../kube/objects.ts";
+import type { OwnerView } from "../../../runtime/view.ts";
+import { rolloutOf } from "../../../workloads/readiness.ts";
+import type { Role } from "../api/names.ts";
+import type { Ledger } from "./ledger.ts";
+import { COMPONENT, isLeaving, isReady, livePods, TEMPLATE_DIGEST, unreadyNodes } from "./observed.ts";
+
+export interface Progress {
+  readonly phase: Ledger["phase"];
+  /** Why it has stalled. */
+  readonly obstacle?: string;
+  readonly recheckInMs?: number;
+}
+
+const HOPELESS = /^(CrashLoopBackOff|ImagePullBackOff|ErrImage|InvalidImageName)/;
+
+function failureOf(pod: Pod): string | undefined {
+  const [container] = pod.status?.containerStatuses ?? [];
+  const reason = container?.state?.waiting?.reason ?? "";
+  if (container?.restartCount) return `${describe(pod)} keeps exiting`;
+  return HOPELESS.test(reason) ? `${describe(pod)} cannot start (${reason})` : undefined;
+}
+
+function standingOf(view: OwnerView, workload: DaemonSet | Deployment): { done: boolean; fresh: Pod[] } {
+  const { namespace = "", labels } = workload.metadata;
+  const wanted = workload.spec?.template.metadata?.annotations?.[TEMPLATE_DIGEST];
+  const pods = livePods(view, namespace, labels?.[COMPONENT] as Role).filter((pod) => !isLeaving(pod));
+  const fresh = pods.filter(({ metadata }) => metadata.annotations?.[TEMPLATE_DIGEST] === wanted);
+  const { observed, desired } = rolloutOf(workload);
+  const needed = workload.kind === DaemonSet.kind ? desired - view.derive(unreadyNodes).length : desired;
+  return { done: observed && fresh.length === pods.length && fresh.length >= needed && fresh.every(isReady), fresh };
+}
+
+export function progressOf(view: OwnerView, ledger: Ledger | undefined, deadlineMs: number): Progress {
+  if (!ledger || ledger.phase === "complete") return { phase: ledger?.phase ?? "rolling" };
+  const workloads = [...view.children(DaemonSet), ...view.children(Deployment)];
+  const standings = workloads.map((workload) => standingOf(view, workload));
+  if (standings.every(({ done }) => done)) return { phase: "complete" };
+  const fresh = standings.flatMap((standing) => standing.fresh);
+  const failure = fresh
+    .filter((pod) => !isReady(pod))
+    .map(failureOf)
+    .find(Boolean);
+  if (failure) return { phase: "stalled", obstacle: failure };
+  const lastAdvance = Math.max(
+    ledger.startedAt,
+    ...fresh.map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") || 0),
+  );
+  const left = lastAdvance + deadlineMs - view.now();
+  if (left > 0) return { phase: "rolling", recheckInMs: left };
+  const late = workloads.filter((_, i) => !standings[i]?.done).map(describe);
+  return { phase: "stalled", obstacle: `new Pods of ${late.join(" and ")} did not become ready in time` };
+}
