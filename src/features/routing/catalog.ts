@@ -3,6 +3,7 @@ import { digest } from "../../kube/json.ts";
 import { Namespace, Secret } from "../../kube/kinds.ts";
 import { type Kind, keyOf, parseKey } from "../../kube/objects.ts";
 import { parsed, parseValue } from "../../runtime/api/parse.ts";
+import { readAll } from "../../runtime/cache/loading.ts";
 import type { Readiness } from "../../runtime/controller.ts";
 import { Refusal, Waiting } from "../../runtime/problems.ts";
 import type { View } from "../../runtime/view.ts";
@@ -155,7 +156,7 @@ export class Catalog {
     const inForce = pipelines.flatMap((pipeline) => pipeline ?? []);
     return {
       destinations: [
-        ...routes.flatMap((key) => this.route(view, key).destination ?? []),
+        ...readAll(routes, (key) => this.route(view, key)).flatMap(({ destination }) => destination ?? []),
         ...inForce.map(({ destination }) => destination),
       ],
       pipelines: Object.fromEntries(inForce.map(({ destination, spec }) => [destination.key, spec])),

@@ -99,7 +99,7 @@ export function pipelineController(signal: Signal, catalog: Catalog, flows: Flow
           reason: resolution.reason,
           message: formatProblems(resolution.problems),
         } as const;
-        return { ...leftOut(readiness), status: { unsupportedMode }, warnings: resolution.problems };
+        return { ...leftOut(readiness), status: { unsupportedMode } };
       }
       const { destination, warnings } = accepted(resolution);
       const { warning, recheckInMs } = watchExpiry(destination.expiry, view.now());

@@ -89,19 +89,18 @@ export function ownRules(name: string, signal: Signal, spec: PipelineSpec): Comp
   const groups = (spec.transform ?? []).filter(({ statements }) => statements?.length);
   const conditions = (spec.filter ?? []).flatMap((group) => group.conditions ?? []);
   return [
-    ...(groups.length > 0 ? [transform(`${name}-own`, signal, "ignore", groups)] : []),
-    ...(conditions.length > 0 ? [filter(`${name}-own`, signal, "ignore", conditions)] : []),
+    ...(groups.length > 0 ? [transform(`_own_${name}`, signal, "ignore", groups)] : []),
+    ...(conditions.length > 0 ? [filter(`_own_${name}`, signal, "ignore", conditions)] : []),
   ];
 }
 
 export function pipelineProcessors(pipeline: Pipeline, clusterUid: string | undefined): Component[] {
   const { signal, spec } = pipeline;
-  // Under our own prefix, since a namespace may be named like a pipeline, and then a route's ids start the same way.
-  const name = `_${pipelineName(pipeline)}`;
+  const name = pipelineName(pipeline);
   const unwanted = unwantedData(pipeline);
   return [
-    ...(unwanted.length > 0 ? [filter(`${name}-inputs`, signal, "silent", unwanted)] : []),
-    transform(`${name}-defaults`, signal, "silent", [resourceDefaults(clusterUid), ...enrichment(pipeline)]),
+    ...(unwanted.length > 0 ? [filter(`_inputs_${name}`, signal, "silent", unwanted)] : []),
+    transform(`_defaults_${name}`, signal, "silent", [resourceDefaults(clusterUid), ...enrichment(pipeline)]),
     REMOVE_INTERNAL,
     ...ownRules(name, signal, spec),
     ...(spec.output.otlp?.temporality === "delta"
