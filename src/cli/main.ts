@@ -14,6 +14,7 @@ const COMMANDS: Record<string, readonly [summary: string, load: () => Promise<{ 
   kubeconfig: ["Print a nested control plane's kubeconfig", () => import("./commands/kubeconfig.ts")],
   snapshot: ["Save a nested control plane's data to a file", () => import("./commands/snapshot.ts")],
   restore: ["Replace a nested control plane's data with a snapshot", () => import("./commands/restore.ts")],
+  playground: ["Try it out in an embedded cluster", () => import("./commands/playground.ts")],
 };
 
 function stopSignal(): AbortSignal {

@@ -25,7 +25,10 @@ async function start(options) {
 async function runPod(cluster) {
   const metadata = { namespace: "default", name: "sleeper" };
   const containers = [{ name: "sleeper", image: await cluster.image("node"), command: ["sleep", "600"] }];
-  await cluster.client.create(Pod, manifest(Pod, { metadata, spec: { containers, securityContext: { runAsUser: 1000 } } }));
+  await cluster.client.create(
+    Pod,
+    manifest(Pod, { metadata, spec: { containers, securityContext: { runAsUser: 1000 } } }),
+  );
   await eventually(async () => expect((await cluster.client.get(Pod, metadata)).status.phase).toBe("Running"));
 }
 
@@ -72,7 +75,8 @@ describe.skipIf(process.platform !== "linux").each(obstacle ? ["off"] : ["off", 
   test("the API server comes back at the same address, with its data", async () => {
     const cluster = await start({ node });
     const { metadata } = await cluster.client.create(Namespace, manifest(Namespace, { metadata: { name: "kept" } }));
-    const startTime = async () => /^process_start_time_seconds (.+)$/m.exec(await cluster.client.text({ method: "GET", path: "/metrics" }))[1];
+    const startTime = async () =>
+      /^process_start_time_seconds (.+)$/m.exec(await cluster.client.text({ method: "GET", path: "/metrics" }))[1];
     const before = await startTime();
     await cluster.restartApiServer();
     expect(await startTime()).not.toBe(before);
