@@ -2,7 +2,7 @@ import type { Connection } from "../kube/connection.ts";
 import { isDnsLabel } from "../kube/objects.ts";
 import { parseSelector } from "../kube/selector-syntax.ts";
 import type { Selector } from "../kube/selectors.ts";
-import { INSTALL_MODES } from "../runtime/crds/install.ts";
+import { INSTALL_MODES } from "../runtime/crds/modes.ts";
 import { createLogger, LOG_LEVELS } from "../runtime/log.ts";
 import type { OperatorSettings } from "../runtime/operator.ts";
 import { DEFAULT_WEBHOOK_SERVICE, type Reach } from "../runtime/webhook/registration.ts";

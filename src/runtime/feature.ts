@@ -80,6 +80,6 @@ export interface Feature {
   readonly webhooks?: readonly Webhook[];
   readonly tasks?: readonly Task[];
   registerMetrics?(registry: Registry): void;
-  /** It may read any kind that one of the feature's controllers does. */
+  /** It may read the feature's resources, and any kind that one of its controllers does. */
   explainPod?(pod: Pod, view: View): readonly Finding[];
 }

@@ -1,7 +1,7 @@
 import isNewer from "semver/functions/gt.js";
 import packageJson from "../../../package.json" with { type: "json" };
 import type { Client } from "../../kube/client.ts";
-import { hasCode, messageOf } from "../../kube/errors.ts";
+import { hasCode, messageOf, tolerate } from "../../kube/errors.ts";
 import type { WebhookClientConfig } from "../../kube/generated/types.ts";
 import { sha256 } from "../../kube/json.ts";
 import type { Metadata } from "../../kube/objects.ts";
@@ -11,9 +11,8 @@ import { servedPlurals } from "../cache/discovery.ts";
 import { APPLIED, RELEASE } from "../keys.ts";
 import type { Logger } from "../log.ts";
 import { CustomResourceDefinition, crdName, crdOf } from "./definition.ts";
-
-export const INSTALL_MODES = ["true", "false", "adopt"] as const;
-export type InstallMode = (typeof INSTALL_MODES)[number];
+import { LegacyCustomResourceDefinition, legacyCrd } from "./legacy.ts";
+import type { InstallMode } from "./modes.ts";
 
 const CERT_MANAGER_INJECTION = /^cert-manager\.io\/inject-/;
 const CONFLICT_ATTEMPTS = 5;
@@ -42,7 +41,8 @@ async function write(
   wanted: CustomResourceDefinition,
   fingerprint: string,
 ): Promise<CrdOutcome> {
-  const live = await client.get(CustomResourceDefinition, wanted.metadata);
+  const api = { ...CustomResourceDefinition, apiVersion: wanted.apiVersion };
+  const live = await client.get(api, wanted.metadata);
   const outcome = assess(live?.metadata, fingerprint, mode);
   if (outcome !== "written") return outcome;
   const kept = Object.entries(live?.metadata.annotations ?? {}).filter(([key]) => !CERT_MANAGER_INJECTION.test(key));
@@ -52,8 +52,8 @@ async function write(
     labels: { ...live?.metadata.labels, ...wanted.metadata.labels },
     annotations: { ...Object.fromEntries(kept), ...wanted.metadata.annotations, [APPLIED]: fingerprint },
   };
-  if (live) await client.replace(CustomResourceDefinition, { ...wanted, metadata });
-  else await client.create(CustomResourceDefinition, { ...wanted, metadata });
+  if (live) await client.replace(api, { ...wanted, metadata });
+  else await client.create(api, { ...wanted, metadata });
   return outcome;
 }
 
@@ -61,8 +61,10 @@ async function install(
   options: InstallOptions,
   resource: Resource,
   existing: Metadata | undefined,
+  legacy: boolean,
 ): Promise<CrdOutcome> {
-  const wanted = crdOf(resource, options.conversion);
+  const crd = crdOf(resource, options.conversion);
+  const wanted = legacy ? legacyCrd(crd) : crd;
   const fingerprint = sha256(JSON.stringify(wanted)).slice(0, 16);
   const outcome = assess(existing, fingerprint, options.mode);
   for (let attempt = 1; outcome === "written"; attempt += 1) {
@@ -80,6 +82,17 @@ async function install(
   return outcome;
 }
 
+/** A single CRD is asked for by name, which a role that is limited to that name allows. */
+async function listCrds(
+  client: Client,
+  [first, ...others]: readonly Resource[],
+): Promise<{ crds: CustomResourceDefinition[]; legacy: boolean }> {
+  const fieldSelector = first && others.length === 0 ? `metadata.name=${crdName(first)}` : undefined;
+  const options = { metadataOnly: true, fieldSelector };
+  const crds = await client.list(CustomResourceDefinition, options).catch(tolerate(404));
+  return { crds: crds ?? (await client.list(LegacyCustomResourceDefinition, options)), legacy: !crds };
+}
+
 async function untilServed(client: Client, resource: Resource): Promise<void> {
   for (let check = 0; check < ESTABLISH_CHECKS; check += 1) {
     if ((await servedPlurals(client, resource.apiVersion)).includes(resource.plural)) return;
@@ -95,14 +108,14 @@ export async function installCrds(
   const { client, log, mode } = options;
   const outcomes = new Map<Resource, CrdOutcome>(resources.map((resource) => [resource, "unknown"]));
   if (mode === "false" || resources.length === 0) return outcomes;
-  const existing = await client.list(CustomResourceDefinition, { metadataOnly: true }).catch((error: unknown) => {
+  const existing = await listCrds(client, resources).catch((error: unknown) => {
     if (!hasCode(error, 403) || mode === "adopt") throw error;
     log.warn("CRDs are not installed or upgraded: this identity may not list customresourcedefinitions");
   });
   if (!existing) return outcomes;
   for (const resource of resources) {
-    const found = existing.find(({ metadata }) => metadata.name === crdName(resource));
-    outcomes.set(resource, await install(options, resource, found?.metadata));
+    const found = existing.crds.find(({ metadata }) => metadata.name === crdName(resource));
+    outcomes.set(resource, await install(options, resource, found?.metadata, existing.legacy));
   }
   const withOutcome = (outcome: CrdOutcome): Resource[] =>
     resources.filter((resource) => outcomes.get(resource) === outcome);
