@@ -4,15 +4,15 @@ import { isDnsLabel } from "../kube/objects.ts";
 import { likelyMeant } from "../runtime/api/admit.ts";
 import type { Feature, Policy } from "../runtime/feature.ts";
 import { WIRINGS } from "./features.ts";
-import { addFlags, choice, type Flags, list, optionalText, readFlags, UsageError, type Values } from "./flags.ts";
+import { addFlags, type Flags, list, optionalText, readFlags, UsageError, type Values } from "./flags.ts";
+import { TENANT_POLICY_FLAGS, tenantPolicy } from "./tenant-policy.ts";
 import type { Wiring } from "./wiring.ts";
 
 export const DEFAULT_NAMESPACE = "signalbox-system";
 
 const COMMON_FLAGS = {
   controllers: list("Features or kinds to run, as a,b or *,-a. All by default"),
-  tenantPolicy: choice("How far the authors of resources are trusted", ["compatible", "strict"], "compatible"),
-  trustedNamespaces: list("Namespaces that the strict policy does not restrict"),
+  ...TENANT_POLICY_FLAGS,
   signalboxImage: optionalText("The image that holds this program, for Pods that run it"),
   imageRegistry: optionalText("A mirror to take every default image from"),
 };
@@ -63,11 +63,9 @@ async function loadFeatures(
   environment: NodeJS.ProcessEnv,
 ): Promise<Feature[]> {
   if (!isDnsLabel(namespace)) throw new UsageError(`"${namespace}" is not the name of a namespace`);
-  const strict = values.tenantPolicy === "strict";
   const policy: Policy = {
     namespace,
-    strict,
-    trusts: (tenant) => !strict || values.trustedNamespaces.includes(tenant),
+    ...tenantPolicy(values),
     signalboxImage: values.signalboxImage,
     mirrored: (image) => inRegistry(image, values.imageRegistry),
   };
