@@ -1,5 +1,5 @@
 import { X509Certificate } from "node:crypto";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
 import { sumOf } from "../../src/kube/exposition.ts";
 import { ClusterRole, ConfigMap, Deployment, Event, Secret } from "../../src/kube/kinds.ts";
 import { manifest } from "../../src/kube/objects.ts";
@@ -16,12 +16,8 @@ import { newTenant } from "../support/widgets/tenant.ts";
 const cluster = await sharedCluster();
 const { client } = cluster;
 const { namespace, at, put, converge } = await newTenant(client);
-let operator;
-
-beforeAll(async () => {
-  operator = await startWidgetOperator(cluster, { watch: [namespace] });
-});
-afterAll(() => operator?.stop());
+const operator = await startWidgetOperator(cluster, { watch: [namespace] });
+afterAll(() => operator.stop());
 
 const untilText = (name, text) =>
   untilObject(client, ConfigMap, at(name), ({ data }) => expect(data).toMatchObject({ text }));
