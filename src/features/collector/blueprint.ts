@@ -23,11 +23,15 @@ export interface Blueprint extends Checked {
   readonly served: readonly Listener[];
 }
 
+export function collectorChildName(collector: string): string {
+  return childName`${collector}-collector`;
+}
+
 export function blueprintOf(checked: Checked, settings: CollectorSettings): Blueprint {
   const { metadata, spec } = checked.collector;
   const config = withDefaults(checked.config);
   const podMarks = inherited(metadata, settings);
-  const name = childName`${metadata.name}-collector`;
+  const name = collectorChildName(metadata.name);
   return {
     ...checked,
     config,

@@ -4,10 +4,10 @@ import { describe, type KubeObject, keyOf } from "../../kube/objects.ts";
 import type { Finding } from "../../runtime/feature.ts";
 import { formatProblems } from "../../runtime/problems.ts";
 import type { View } from "../../runtime/view.ts";
-import { childName } from "../../workloads/otel/names.ts";
 import { checkStored } from "./api/checks.ts";
 import { type Config, typeOf } from "./api/config.ts";
 import { OpenTelemetryCollector } from "./api/resource.ts";
+import { collectorChildName } from "./blueprint.ts";
 import { headlessName } from "./services.ts";
 import type { CollectorSettings } from "./settings.ts";
 import { choose } from "./sidecar/choice.ts";
@@ -68,7 +68,7 @@ function collectorAt(endpoint: string, ownNamespace: string | undefined, view: V
     /^(?:\w+:\/\/)?([\w-]+)(?:\.([\w-]+)(?:\.svc[\w.-]*)?)?(?:[:/]|$)/.exec(endpoint) ?? [];
   if (!service) return undefined;
   return view.list(OpenTelemetryCollector, { namespace }).find(({ metadata, spec }) => {
-    const name = childName`${metadata.name}-collector`;
+    const name = collectorChildName(metadata.name);
     return spec?.mode !== "sidecar" && (service === name || service === headlessName(name));
   });
 }

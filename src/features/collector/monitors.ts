@@ -4,7 +4,7 @@ import type { AnyObject } from "../../kube/objects.ts";
 import { monitor } from "../../workloads/otel/companions.ts";
 import { APP } from "../../workloads/otel/metadata.ts";
 import { childName } from "../../workloads/otel/names.ts";
-import type { Blueprint } from "./blueprint.ts";
+import { type Blueprint, collectorChildName } from "./blueprint.ts";
 import { containerPorts } from "./container.ts";
 import { serviceTypeLabel } from "./services.ts";
 import { INJECTED, injectedValue } from "./sidecar/keys.ts";
@@ -19,7 +19,7 @@ export function serviceMonitorsOf(blueprint: Blueprint): AnyObject[] {
   const { collector, spec, name, family } = blueprint;
   return [
     {
-      name: childName`${`${collector.metadata.name}-monitoring`}-collector`,
+      name: collectorChildName(`${collector.metadata.name}-monitoring`),
       matchLabels: { ...family.selector, ...serviceTypeLabel("monitoring") },
       ports: ["monitoring"],
     },

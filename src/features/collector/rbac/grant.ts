@@ -6,9 +6,9 @@ import { groupOf, type KubeObject, manifest, versionOf } from "../../../kube/obj
 import type { Webhook } from "../../../runtime/feature.ts";
 import { childName } from "../../../workloads/otel/names.ts";
 import { describeRights, lackedRights, REVIEW_RIGHT, type Right, rightsIn } from "../../../workloads/otel/rights.ts";
-import { checkStored } from "../api/checks.ts";
+import { mapAt, parseConfig, valueAt } from "../api/config.ts";
 import { OpenTelemetryCollector } from "../api/resource.ts";
-import { type Blueprint, blueprintOf } from "../blueprint.ts";
+import { type Blueprint, collectorChildName } from "../blueprint.ts";
 import type { CollectorSettings } from "../settings.ts";
 import { rulesOf } from "./rules.ts";
 
@@ -38,15 +38,15 @@ export function grantOf({ collector, family, account }: Blueprint, rules: Policy
   ];
 }
 
-/** What a plan would grant for this object, and to which account. A refused collector is granted nothing. */
-function promised(
-  object: KubeObject | null | undefined,
-  settings: CollectorSettings,
-): { account?: string; rights: Right[] } {
-  const checked = object && checkStored(object, settings.policy);
-  if (!checked?.ok || !isGranted(settings, object?.metadata.namespace ?? "")) return { rights: [] };
-  const { account, config } = blueprintOf(checked.value, settings);
-  return { account, rights: rightsIn(rulesOf(config)) };
+/**
+ * What a plan would grant for this object, and to which account. Faults outside the config are overlooked, since a
+ * write that this webhook does not see, such as one to the scale subresource, might mend them.
+ */
+function promised(object: KubeObject | null | undefined): { account?: unknown; rights: Right[] } {
+  const config = parseConfig(mapAt(object, "spec", "config"));
+  if (!object || !config.ok) return { rights: [] };
+  const account = valueAt(object, "spec", "serviceAccount") || collectorChildName(object.metadata.name);
+  return { account, rights: rightsIn(rulesOf(config.value)) };
 }
 
 export function grantReview(settings: CollectorSettings): Webhook {
@@ -67,7 +67,8 @@ export function grantReview(settings: CollectorSettings): Webhook {
     rights: [REVIEW_RIGHT],
     neededFor: "automatic RBAC",
     async review({ object, oldObject, userInfo: { username: user, ...identity } }, { client }) {
-      const [after, before] = [promised(object, settings), promised(oldObject, settings)];
+      if (!isGranted(settings, object.metadata.namespace ?? "")) return {};
+      const [after, before] = [promised(object), promised(oldObject)];
       if (after.rights.length > MOST_RIGHTS)
         return { denial: `spec.config needs more than ${MOST_RIGHTS} rights. Divide it among several collectors.` };
       const held = before.account === after.account ? before.rights : [];
