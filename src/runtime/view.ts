@@ -12,6 +12,12 @@ export interface Query {
 export type Derivation<Args extends string[], T> = (view: View, ...args: Args) => T;
 
 /**
+ * The keys under which `lookup` finds an object. It must be one lasting value, must cope with a spec that nothing has
+ * validated, and must not depend on what the kind's `trim` changes.
+ */
+export type Index<T> = (object: T) => readonly string[];
+
+/**
  * The cluster, or a set of files, as a plan sees it. Every read is recorded, misses and queries included, and the
  * reader runs again when the answer changes. Objects are shared: never change one.
  *
@@ -25,6 +31,10 @@ export interface View {
   get<T extends KubeObject>(kind: Kind<T>, key: ObjectKey): T | undefined;
   /** Sorted by namespace and name. This caches the whole kind, so `narrow` a large one first. */
   list<T extends KubeObject>(kind: Kind<T>, query?: Query): readonly T[];
+  /** The objects that have a key in an index, sorted like a list. A change to any other object wakes no reader. */
+  lookup<T extends KubeObject>(kind: Kind<T>, index: Index<T>, key: string): readonly T[];
+  /** The keys that some object has in an index, sorted. */
+  indexKeys<T extends KubeObject>(kind: Kind<T>, index: Index<T>): readonly string[];
   /** Whether an optional kind is installed. One that is not has no objects. */
   serves(kind: Kind): boolean;
   /**

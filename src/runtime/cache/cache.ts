@@ -2,7 +2,7 @@ import { getOrCreate } from "../../kube/json.ts";
 import { groupKind, type Kind, type KubeObject, type ObjectKey } from "../../kube/objects.ts";
 import type { Access } from "../access.ts";
 import type { Board } from "../board.ts";
-import type { Derivation, Query, View } from "../view.ts";
+import type { Derivation, Index, Query, View } from "../view.ts";
 import { Derived } from "./derived.ts";
 import { Discovery } from "./discovery.ts";
 import { KindCache } from "./kind-cache.ts";
@@ -93,6 +93,16 @@ export class LiveView implements View {
   list<T extends KubeObject>(kind: Kind<T>, query: Query = {}): readonly T[] {
     this.#access(kind);
     return this.serves(kind) ? this.#cache.of(kind).list(this.#reader, query) : [];
+  }
+
+  lookup<T extends KubeObject>(kind: Kind<T>, index: Index<T>, key: string): readonly T[] {
+    this.#access(kind);
+    return this.serves(kind) ? this.#cache.of(kind).lookup(this.#reader, index, key) : [];
+  }
+
+  indexKeys<T extends KubeObject>(kind: Kind<T>, index: Index<T>): readonly string[] {
+    this.#access(kind);
+    return this.serves(kind) ? this.#cache.of(kind).indexed(index).keys(this.#reader) : [];
   }
 
   serves(kind: Kind): boolean {

@@ -1,6 +1,7 @@
-import { sameJson } from "../../kube/json.ts";
+import { getOrCreate, sameJson } from "../../kube/json.ts";
 import { type Kind, type KubeObject, keyOf, narrow, type ObjectKey, parseKey } from "../../kube/objects.ts";
-import type { Query } from "../view.ts";
+import type { Index, Query } from "../view.ts";
+import { IndexTable, keysOnly } from "./indexes.ts";
 import { readAll } from "./loading.ts";
 import { Lookups } from "./lookups.ts";
 import type { Mirror } from "./mirror.ts";
@@ -31,6 +32,7 @@ export class KindCache<T extends KubeObject> {
   /** The labels of every object, where holding them whole would cost too much. */
   #labels: ObjectStore<T> | undefined;
   #listsByLabels: boolean;
+  readonly #indexes = new Map<Index<T>, { readonly table: IndexTable; readonly source: Mirror<KubeObject> }>();
 
   constructor(context: CacheContext, kind: Kind<T>, namespaces: WatchedNamespaces) {
     this.#context = context;
@@ -69,6 +71,33 @@ export class KindCache<T extends KubeObject> {
     return objects.filter((object): object is T => object !== undefined && answers(query, object));
   }
 
+  lookup(reader: Reader, index: Index<T>, key: string): T[] {
+    const objects = readAll(this.indexed(index).members(reader, key), (member) => this.get(reader, parseKey(member)));
+    return objects.filter((object): object is T => object !== undefined && index(object).includes(key));
+  }
+
+  /** @throws NotLoaded until every object has been indexed. */
+  indexed(index: Index<T>): IndexTable {
+    const { table, source } = getOrCreate(this.#indexes, index, () => this.#startIndex(index));
+    source.require();
+    return table;
+  }
+
+  #startIndex(index: Index<T>): { table: IndexTable; source: Mirror<KubeObject> } {
+    const table = new IndexTable();
+    if (this.#listsByLabels && !this.#whole) {
+      const source = new ObjectStore(this.#context, keysOnly(this.#kind, index), (key, before, after) =>
+        table.update(key, before?.keys ?? [], after?.keys ?? []),
+      );
+      return { table, source: this.#everywhere(source) };
+    }
+    const source = this.whole();
+    const keysOf = (object: T | undefined): readonly string[] => (object ? index(object) : []);
+    for (const key of source.keys()) table.update(key, [], keysOf(source.get(key)));
+    source.listen((key, before, after) => table.update(key, keysOf(before), keysOf(after)));
+    return { table, source };
+  }
+
   /** Starts on first use. */
   whole(): ObjectStore<T> {
     this.#whole ??= this.#everywhere(
@@ -105,7 +134,7 @@ export class KindCache<T extends KubeObject> {
     return this.#labels;
   }
 
-  #everywhere(store: ObjectStore<T>): ObjectStore<T> {
+  #everywhere<Held extends KubeObject>(store: ObjectStore<Held>): ObjectStore<Held> {
     const rescope = (): void => store.rescope({ namespaces: this.#namespaces.current(), selector: [] });
     this.#namespaces.onChange(rescope);
     rescope();

@@ -76,6 +76,8 @@ export class Snapshot {
         access(kind);
         return this.#list(kind, query);
       },
+      lookup: (kind, index, key) => view.list(kind).filter((object) => index(object).includes(key)),
+      indexKeys: (kind, index) => [...new Set(view.list(kind).flatMap(index))].sort(),
       serves: (kind) => this.backing.serves(kind),
       derive: <Args extends string[], T>(derivation: Derivation<Args, T>, ...args: Args): T =>
         getOrCreate(
