@@ -1,7 +1,7 @@
 // What is refused in the fields that collectors and allocators share.
-import type { Container } from "../../kube/generated/types.ts";
 import type { Policy } from "../../runtime/feature.ts";
 import type { Problem } from "../../runtime/problems.ts";
+import { nodeAccess } from "../node-access.ts";
 import type { CommonSpec } from "./fields.ts";
 import { isPortName } from "./names.ts";
 
@@ -50,28 +50,11 @@ export function commonProblems({ ports = [], env = [], podDisruptionBudget: budg
   ]);
 }
 
-export const ASK_FOR_TRUST = "Remove it, or ask an administrator to add the namespace to --trusted-namespaces.";
-
 /** The fields by which a resource in an untrusted namespace would reach its node. */
 export function nodeAccessProblems(spec: CommonSpec, namespace: string, policy: Policy): Problem[] {
   if (policy.trusts(namespace)) return [];
-  const ofContainer = (container: Pick<Container, "securityContext"> & HostPorts, at: string): Use[] => [
-    [container.securityContext?.privileged, `${at}.securityContext.privileged`],
-    ...(container.ports ?? []).map(({ hostPort }, i): Use => [hostPort, `${at}.ports[${i}].hostPort`]),
-  ];
-  const uses: Use[] = [
-    [spec.hostNetwork, "spec.hostNetwork"],
-    [spec.hostPID, "spec.hostPID"],
-    ...(spec.volumes ?? []).map(({ hostPath }, i): Use => [hostPath, `spec.volumes[${i}].hostPath`]),
-    ...ofContainer(spec, "spec"),
-    ...(["initContainers", "additionalContainers"] as const).flatMap((field) =>
-      (spec[field] ?? []).flatMap((container, i) => ofContainer(container, `spec.${field}[${i}]`)),
-    ),
-  ];
-  return broken(
-    uses.map(([used, field]) => [used, field, "reaches the node, which the tenant policy forbids", ASK_FOR_TRUST]),
+  const further = (["initContainers", "additionalContainers"] as const).flatMap((field) =>
+    (spec[field] ?? []).map((container, i) => [container, `spec.${field}[${i}]`] as const),
   );
+  return nodeAccess(spec, "spec", [[spec, "spec"], ...further]);
 }
-
-type Use = readonly [used: unknown, field: string];
-type HostPorts = { readonly ports?: readonly { readonly hostPort?: number }[] };
