@@ -2,7 +2,15 @@ import { allocatorWiring } from "./features/allocator.ts";
 import { collectorWiring } from "./features/collector.ts";
 import { controlplane } from "./features/controlplane.ts";
 import { fluentdWiring } from "./features/fluentd.ts";
+import { grafana } from "./features/grafana.ts";
 import { routing } from "./features/routing.ts";
 import type { Wiring } from "./wiring.ts";
 
-export const WIRINGS: readonly Wiring[] = [collectorWiring, allocatorWiring, controlplane, routing, fluentdWiring];
+export const WIRINGS: readonly Wiring[] = [
+  collectorWiring,
+  allocatorWiring,
+  controlplane,
+  routing,
+  grafana,
+  fluentdWiring,
+];
