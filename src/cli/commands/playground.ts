@@ -1,3 +1,4 @@
+import { otlpEndpoint } from "../../features/routing/api/names.ts";
 import { formatDuration, pause } from "../../kube/time.ts";
 import type { OpenSite } from "../../sandbox/open-site.ts";
 import { type Playground, startPlayground } from "../../sandbox/playground/playground.ts";
@@ -18,8 +19,6 @@ const FLAGS = {
   nodeImage: text("with --kubeconfig, the Node.js image for the demo programs", "docker.io/library/node:24-alpine"),
   collectorImage: optionalText("with --kubeconfig, the collector's image"),
 };
-
-const gatewayEndpoint = (namespace: string): string => `http://telemetry-otlp.${namespace}.svc:4318`;
 
 async function awaitArrival(playground: Playground, timeoutMs: number, signal: AbortSignal): Promise<void> {
   const deadline = performance.now() + timeoutMs;
@@ -66,7 +65,7 @@ export const define: DefineCommand = (command) => {
     const openVenue = (site: OpenSite): Promise<Venue> =>
       kubeconfig
         ? inOwnCluster(site, { ...context, ...images, kubeconfig })
-        : inSandbox(site, { ...context, node, gatewayEndpoint });
+        : inSandbox(site, { ...context, node, gatewayEndpoint: otlpEndpoint });
     try {
       const playground = await startPlayground(openVenue, context);
       await (once ? awaitArrival(playground, timeout, signal) : showLive(playground, signal)).finally(playground.stop);

@@ -10,7 +10,7 @@ export type Tally = Record<string, Counts>;
 const tally = new Map<string, Counts>();
 
 const receive = receiveHttp((items) => {
-  for (const [sender, sent] of groupBy(items, ({ resource }) => resource["service.name"] ?? "unnamed")) {
+  for (const [sender, sent] of groupBy(items, ({ resource }) => resource["service.name"] ?? "(no service name)")) {
     tally.set(sender, countBySignal(sent, tally.get(sender)));
   }
 });

@@ -15,7 +15,7 @@ import { programPath } from "../programs/index.ts";
 import { flagsOf, Site } from "../site.ts";
 import { startAsPods } from "./pods.ts";
 import { startAsProcesses } from "./processes.ts";
-import { type Backend, collectorScene, type Party, type Scene } from "./scenes.ts";
+import { type Backend, collectorScene, type Party, type Scene, teamsScene } from "./scenes.ts";
 
 const OPERATOR_NAMESPACE = "signalbox-system";
 
@@ -41,7 +41,10 @@ export async function inSandbox({ site, defer }: OpenSite, options: SandboxVenue
   defer(cluster.stop);
   const { client, kubeconfig, hasNode, record } = cluster;
   const namespace = "playground";
-  const scenes = [collectorScene(namespace)];
+  const scenes = [
+    collectorScene(namespace),
+    ...(hasNode ? [teamsScene(options.gatewayEndpoint(OPERATOR_NAMESPACE))] : []),
+  ];
   for (const { namespace: name } of scenes.flatMap(({ parties }) => parties)) {
     await client.create(Namespace, manifest(Namespace, { metadata: { name } }));
   }
@@ -59,6 +62,7 @@ export async function inSandbox({ site, defer }: OpenSite, options: SandboxVenue
     "webhook-bind-address": webhookAddress,
     "webhook-url": `https://${webhookAddress}`,
     "collector-image": collectorImage,
+    "gateway-image": collectorImage,
     "signalbox-image": signalboxImage,
   });
   return {
