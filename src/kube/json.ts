@@ -27,11 +27,11 @@ export function canonicalJson(value: unknown): string {
   return `{${members.slice(1)}}`;
 }
 
-/** Equality of JSON values, in which an undefined member is an absent one. */
+/** Equality of JSON values, in which an undefined member is an absent one. A Map or a Set equals only itself. */
 export function sameJson(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (Array.isArray(a)) return Array.isArray(b) && a.length === b.length && a.every((item, i) => sameJson(item, b[i]));
-  if (!isRecord(a) || !isRecord(b)) return false;
+  if (!isRecord(a) || !isRecord(b) || Symbol.iterator in a || Symbol.iterator in b) return false;
   for (const key in a) if (!sameJson(a[key], b[key])) return false;
   for (const key in b) if (b[key] !== undefined && a[key] === undefined) return false;
   return true;

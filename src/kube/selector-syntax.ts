@@ -63,6 +63,9 @@ function valueSet(tokens: Tokens): string[] {
   const values: string[] = [];
   do values.push(tokens.word("a label value", isLabelValue));
   while (tokens.accept(","));
+  // The API server reads commas in pairs, and so refuses an even number of them just before the end.
+  const trailingCommas = values.length - 1 - Math.max(values.findLastIndex(Boolean), 0);
+  if (trailingCommas > 0 && trailingCommas % 2 === 0) tokens.fail("a label value");
   if (!tokens.accept(")")) tokens.fail('"," or ")"');
   return values;
 }

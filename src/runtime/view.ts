@@ -39,7 +39,7 @@ export interface View {
   serves(kind: Kind): boolean;
   /**
    * The function's result, computed once for all readers. They run again only when the result differs as JSON, so use
-   * it to share costly work, or to depend on a few fields of a busy object. Maps and class instances always differ.
+   * it to share costly work, or to depend on a few fields of a busy object. Maps and Sets always differ.
    */
   derive<Args extends string[], T>(derivation: Derivation<Args, T>, ...args: Args): T;
   /** What was last posted to a board under a key. In `render`, nothing ever was. */

@@ -1,6 +1,7 @@
 // The operator as a process of its own, with exactly the rights that its features declare.
 import { featuresFor } from "../../src/cli/feature-flags.ts";
 import { parseSamples, type Sample, sumOf } from "../../src/kube/exposition.ts";
+import type { PolicyRule } from "../../src/kube/generated/types.ts";
 import type { JsonObject } from "../../src/kube/json.ts";
 import { installCrds } from "../../src/runtime/crds/install.ts";
 import type { Feature } from "../../src/runtime/feature.ts";
@@ -22,6 +23,8 @@ export interface OperatorOptions {
   readonly watch?: readonly string[];
   /** Grants rights only inside the watched namespaces and the operator's own. */
   readonly namespacedRights?: boolean;
+  /** Cluster-wide rights beyond the generated ones. */
+  readonly extraRules?: readonly PolicyRule[];
   /** The operator's own namespace. A fresh one by default; replicas must share theirs. */
   readonly namespace?: string;
   readonly webhooks?: boolean;
@@ -162,7 +165,7 @@ export async function prepareOperator(cluster: Cluster, options: OperatorOptions
   await grant(cluster, identity.user, rights.own, namespace);
   if (options.namespacedRights)
     for (const watched of watch) await grant(cluster, identity.user, rights.watched, watched);
-  else await grant(cluster, identity.user, [...rights.watched, ...rights.cluster]);
+  else await grant(cluster, identity.user, [...rights.watched, ...rights.cluster, ...(options.extraRules ?? [])]);
 
   const kubeconfig = inside ? identity.insideKubeconfig : identity.kubeconfig;
   const command = [

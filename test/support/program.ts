@@ -66,6 +66,7 @@ export class Program {
   stop(name: NodeJS.Signals = "SIGTERM"): Promise<number | null> {
     this.signal(name);
     this.signal("SIGCONT");
-    return this.exited;
+    const impatience = setTimeout(() => this.signal("SIGKILL"), 30_000);
+    return this.exited.finally(() => clearTimeout(impatience));
   }
 }

@@ -9,7 +9,8 @@ export class Topic {
   }
 
   notify(): void {
-    for (const reader of this.#readers) reader.wake();
+    // A copy, since a reader may subscribe again as it wakes.
+    for (const reader of [...this.#readers]) reader.wake();
   }
 
   /** False if the reader was subscribed already. */

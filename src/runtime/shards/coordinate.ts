@@ -62,6 +62,8 @@ export async function coordinate(
     const current = otherGroups(group);
     if (!sameJson(current, others)) {
       others = current;
+      if (others.length > 0)
+        context.log.info({ selectors: others.map((other) => other.remit.selector) }, "other shards are at work");
       await share.set(share.selector);
     }
     await strategy.step();
