@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, normalize } from "node:path";
 import { expect, test } from "vitest";
-import { readFlags } from "../src/cli/flags.ts";
 import { WIRINGS } from "../src/cli/features.ts";
+import { readFlags } from "../src/cli/flags.ts";
 
 /** What each layer may import, besides itself. */
 const BELOW = {
