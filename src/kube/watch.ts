@@ -15,6 +15,8 @@ export interface Follower<T> {
   synced?(resourceVersion: string): void;
   /** The object was deleted, or no longer matches the selector. */
   remove(object: T): void;
+  /** A watch has been accepted, so whatever failed before is over. */
+  watching?(): void;
   /** A request failed. It will be tried again. */
   failed?(error: unknown): void;
 }
@@ -114,6 +116,7 @@ export async function follow<T extends KubeObject>(
       const timeout = options.timeoutSeconds ?? 180 + Math.floor(Math.random() * 120);
       const stream = await client.watch(kind, resourceVersion, timeout, options);
       watchingSince = performance.now();
+      follower.watching?.();
       await eachLine(stream, handle);
     } catch (error) {
       // 410: our position was compacted away. 504: it lies ahead of the server's, as after a restore.
