@@ -12,6 +12,7 @@ const COMMANDS: Record<string, readonly [summary: string, load: () => Promise<{ 
   render: ["Print what some resources would produce, with no cluster", () => import("./commands/render.ts")],
   crds: ["Print the CRDs", () => import("./commands/crds.ts")],
   fluentd: ["Run the Fluentd config reloader", () => import("./commands/fluentd.ts")],
+  allocator: ["Run the target allocator service", () => import("./commands/allocator.ts")],
   kubeconfig: ["Print a nested control plane's kubeconfig", () => import("./commands/kubeconfig.ts")],
   snapshot: ["Save a nested control plane's data to a file", () => import("./commands/snapshot.ts")],
   restore: ["Replace a nested control plane's data with a snapshot", () => import("./commands/restore.ts")],
