@@ -10,7 +10,9 @@ interface Entry {
   readonly long?: boolean;
 }
 
-const SUITES: Record<string, Entry> = {};
+const SUITES: Record<string, Entry> = {
+  allocator: { load: () => import("./allocator/index.ts") },
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
