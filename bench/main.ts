@@ -12,6 +12,9 @@ interface Entry {
 
 const SUITES: Record<string, Entry> = {
   allocator: { load: () => import("./allocator/index.ts") },
+  fluentd: { load: () => import("./fluentd/main.ts") },
+  "fluentd-validated": { load: async () => ({ run: (await import("./fluentd/main.ts")).validated }) },
+  "fluentd-growth": { load: async () => ({ run: (await import("./fluentd/main.ts")).growth }) },
 };
 
 const { values, positionals } = parseArgs({

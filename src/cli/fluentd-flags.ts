@@ -139,6 +139,7 @@ export const FLUENTD_FLAGS = {
   fluentdMonitorPort: port("A loopback port on which Fluentd says what config it runs", 24_445),
   reloadGap: duration("The least time between two reloads", "5s"),
   reloadTimeout: duration("How long one reload may take before it counts as refused", "60s"),
+  writeStatus: toggle("Write each verdict to the cluster", true),
   statusSpread: duration("A status waits up to this long, so that only one node writes it", "3s"),
   metricsHost: optionalText("The address of the metrics port. By default all"),
 };
@@ -180,6 +181,7 @@ function sourceSettings(values: Given, environment: NodeJS.ProcessEnv): ServiceS
     allowLabel: values.allowLabel,
     allowLabelAnnotation: values.allowLabelAnnotation,
     statusAnnotation: values.statusAnnotation,
+    writeStatus: values.writeStatus,
     spreadMs: interval === 0 ? 0 : values.statusSpread,
   };
 }

@@ -1,5 +1,5 @@
-import { apiRoot, type Client } from "../../kube/client.ts";
-import { hasCode, messageOf, tolerate } from "../../kube/errors.ts";
+import { servedPlurals } from "../../kube/discovery.ts";
+import { hasCode, messageOf } from "../../kube/errors.ts";
 import { getOrCreate, sameJson } from "../../kube/json.ts";
 import { groupOf, type Kind } from "../../kube/objects.ts";
 import { pause } from "../../kube/time.ts";
@@ -23,12 +23,6 @@ interface Api {
 /** Whether a cluster might not serve the kind. */
 export function needsDiscovery(kind: Kind): boolean {
   return kind.optional === true || isResource(kind);
-}
-
-export async function servedPlurals(client: Client, apiVersion: string, signal?: AbortSignal): Promise<string[]> {
-  const request = { method: "GET", path: apiRoot(apiVersion), signal };
-  const answer = await client.json<{ resources?: { name: string }[] }>(request).catch(tolerate(404));
-  return (answer?.resources ?? []).map(({ name }) => name).sort();
 }
 
 /** Which optional kinds the cluster serves. It follows CRDs as they come and go, or polls where it may not watch them. */

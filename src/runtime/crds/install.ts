@@ -1,13 +1,13 @@
 import isNewer from "semver/functions/gt.js";
 import packageJson from "../../../package.json" with { type: "json" };
 import type { Client } from "../../kube/client.ts";
+import { servedPlurals } from "../../kube/discovery.ts";
 import { hasCode, messageOf, tolerate } from "../../kube/errors.ts";
 import type { WebhookClientConfig } from "../../kube/generated/types.ts";
 import { sha256 } from "../../kube/json.ts";
 import type { Metadata } from "../../kube/objects.ts";
 import { pause } from "../../kube/time.ts";
 import type { Resource } from "../api/resource.ts";
-import { servedPlurals } from "../cache/discovery.ts";
 import { APPLIED, RELEASE } from "../keys.ts";
 import type { Logger } from "../log.ts";
 import { CustomResourceDefinition, crdName, crdOf } from "./definition.ts";
@@ -93,9 +93,10 @@ async function listCrds(
   return { crds: crds ?? (await client.list(LegacyCustomResourceDefinition, options)), legacy: !crds };
 }
 
+/** Waits for the status subresource, since a CRD that was adopted may have been served without one. */
 async function untilServed(client: Client, resource: Resource): Promise<void> {
   for (let check = 0; check < ESTABLISH_CHECKS; check += 1) {
-    if ((await servedPlurals(client, resource.apiVersion)).includes(resource.plural)) return;
+    if ((await servedPlurals(client, resource.apiVersion)).includes(`${resource.plural}/status`)) return;
     await pause(100);
   }
 }

@@ -22,7 +22,8 @@ test("a server without apiextensions.k8s.io/v1 gets a v1beta1 CRD, once", async 
   const server = createServer(async (request, response) => {
     const path = request.url.split("?")[0];
     const answer = (body) => respond(response, 200, JSON.stringify(body), "application/json");
-    if (path === "/apis/example.com/v1") return answer({ resources: [{ name: "widgets" }] });
+    if (path === "/apis/example.com/v1")
+      return answer({ resources: [{ name: "widgets" }, { name: "widgets/status" }] });
     if (path !== "/apis/apiextensions.k8s.io/v1beta1/customresourcedefinitions") return respond(response, 404, "");
     if (request.method === "POST") created.push(JSON.parse(await readLimited(request, 1 << 20)));
     answer(request.method === "POST" ? created[0] : { items: created, metadata: {} });

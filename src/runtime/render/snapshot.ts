@@ -1,4 +1,5 @@
 import type { Client } from "../../kube/client.ts";
+import { servedPlurals } from "../../kube/discovery.ts";
 import { getOrCreate } from "../../kube/json.ts";
 import { groupKind, type Kind, type KubeObject, keyOf, type ObjectKey } from "../../kube/objects.ts";
 import { parseSelector } from "../../kube/selector-syntax.ts";
@@ -6,7 +7,7 @@ import { matches } from "../../kube/selectors.ts";
 import { slim } from "../../kube/watch.ts";
 import type { Access } from "../access.ts";
 import { canExist } from "../cache/cache.ts";
-import { needsDiscovery, servedPlurals } from "../cache/discovery.ts";
+import { needsDiscovery } from "../cache/discovery.ts";
 import { NotLoaded } from "../cache/loading.ts";
 import { answers } from "../cache/object-store.ts";
 import type { Derivation, Query, View } from "../view.ts";

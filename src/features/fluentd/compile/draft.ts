@@ -8,7 +8,7 @@ import { type Rendered, renderTemplate, SECRET_MARKER, type SecretReference } fr
 
 export const LONGEST_CONFIG = 1 << 20;
 const MOST_SECRET_USES = 200;
-const LONGEST_SECRET = 1 << 16;
+const LONGEST_SECRET = 1 << 14;
 
 export interface Document {
   readonly kind: "ConfigMap" | "FluentdConfig" | "File";

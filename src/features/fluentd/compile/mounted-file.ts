@@ -4,6 +4,7 @@ import { compareText } from "../../../kube/json.ts";
 import type { Pod } from "../../../kube/kinds.ts";
 import type { Labels } from "../../../kube/objects.ts";
 import { ConfigError, excerpt } from "../syntax/errors.ts";
+import { printSections } from "../syntax/print.ts";
 import { type Section, section } from "../syntax/tree.ts";
 import { nameHash } from "./names.ts";
 import { type PodSelector, parsePodSelector, podLabel } from "./pod-labels.ts";
@@ -12,6 +13,7 @@ import type { Context } from "./settings.ts";
 import { fixedText, required, warnOfOthers } from "./shape.ts";
 
 const MOST_MOUNTED_FILES = 100;
+const LONGEST_SOURCES = 1 << 16;
 /** What `tail` would read as a parent folder, a list, or a glob or date format that could produce either. */
 const ESCAPING_PATH = /^[^/]|\/\.\.(\/|$)|\/\.[^/]*\*|[,{}[\]?\\\p{Cc}]|%(?![YymdH])/u;
 
@@ -66,6 +68,10 @@ export function takeMountedFiles(root: Section, context: Context): MountedFile[]
   const sources = root.children.filter(({ name }) => name === "source");
   const excess = sources[MOST_MOUNTED_FILES];
   if (excess) throw new ConfigError(excess.at, `there are over ${MOST_MOUNTED_FILES} mounted files`, "Use wildcards.");
+  // Their text is repeated for each container.
+  if (printSections(sources).length > LONGEST_SOURCES) {
+    throw new ConfigError(sources[0]?.at, `the sources are over ${LONGEST_SOURCES} characters long`, "Shorten them.");
+  }
   root.children = root.children.filter(({ name }) => name !== "source");
   return sources.map((source) => mountedFile(source, context));
 }

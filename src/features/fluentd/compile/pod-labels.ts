@@ -80,7 +80,7 @@ function rubyLookup(key: string): string {
 /** The rules that append the values of `keys` to the tags of a namespace's containers. */
 export function labelPreamble(namespace: string, keys: readonly string[]): Section[] {
   const unlabelled = `/kube\\.${namespace}\\.(?!_retag\\.)(?!.*\\._labels(?:\\.|$)).+\\..+/`;
-  const values = `[${keys.map(rubyLookup).join(", ")}].map { |value| value.to_s.empty? ? '_' : value.tr('.-', '_') }`;
+  const values = `[${keys.map(rubyLookup).join(", ")}].map { |value| value.to_s.empty? ? '_' : value.to_s.tr('.-', '_') }`;
   const parts = `[tag_parts[2..-2].join('_'), tag_parts[-1], '_labels', *${values}]`;
   const ruby = `\${labels = record.dig('kubernetes', 'labels') || {}; ${parts}.join('.')}`;
   return [

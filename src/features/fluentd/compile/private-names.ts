@@ -18,7 +18,7 @@ export function confineIds(root: Section, { namespace }: Context): void {
 }
 
 /** The parameter that says where a section keeps its files, and the ending of the name that it gets. */
-export function fileParameter(owner: Section): [key: string, ending: string] | undefined {
+function fileParameter(owner: Section): [key: string, ending: string] | undefined {
   if (owner.name === "buffer") return typeOf(owner) === "memory" ? undefined : ["path", "buf"];
   if (owner.name === "storage") return ["path", "json"];
   if (!PLUGIN_SECTIONS.has(owner.name)) return undefined;

@@ -7,16 +7,19 @@ import type { Context } from "./settings.ts";
 import { producerOf } from "./share.ts";
 
 const MOST_PATTERNS_IN_ALL = 10_000;
+const MOST_CHARACTERS = 1 << 21;
 
 function readPatterns(root: Section, context: Context): Map<Section, Pattern[]> {
   const byRule = new Map<Section, Pattern[]>();
-  let count = 0;
+  let [count, characters] = [0, 0];
   for (const rule of rules(root)) {
     const patterns = patternsOf(rule, context);
     count += patterns.length;
     if (count > MOST_PATTERNS_IN_ALL) {
       throw new ConfigError(rule.at, `the config has more than ${MOST_PATTERNS_IN_ALL} patterns`, "Use wildcards.");
     }
+    characters += patterns.length * rule.arg.text.length;
+    if (characters > MOST_CHARACTERS) throw new ConfigError(rule.at, "the patterns grow too long", "Use wildcards.");
     byRule.set(rule, patterns);
   }
   return byRule;

@@ -87,6 +87,7 @@ export function checkPlugins(root: Section, context: Context): void {
     if (!/^[\w-]+$/.test(type)) refuse("A plugin's name has only letters, digits, - and _.");
     if (owner.name === "source" && type !== "mounted-file") refuse("A tenant's only source is mounted-file.");
     if (type === "copy" && !owner.children.some(({ name }) => name === "store")) refuse("Give it a <store>.");
+    if (type === "relabel" && !owner.parameters.has("@label")) refuse("Give it a @label.");
     const refusal = refusalOf(owner, context);
     if (refusal) refuse(refusal);
   }

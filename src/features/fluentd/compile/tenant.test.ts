@@ -99,6 +99,8 @@ describe("under every policy", () => {
     ["a bridge", output("@type relabel | @label @bridge-a__bank"), "has no label"],
     ["a label in a retag rule", output("@type retag | <rule> | tag a | label @ROOT | </rule>"), "has no label"],
     ["a label twice", `<label @A> | ${discard()} | </label> | <label @A> | ${discard()} | </label>`, "defined twice"],
+    ["a relabel to nowhere", output("@type relabel"), "Give it a @label"],
+    ["a circle of labels", `<label @A> | ${output("@type relabel | @label @A")} | </label>`, "in a circle"],
     ["an empty label", "<label @A> | </label>", "has no <match>"],
     ["an empty copy", output("@type copy"), "Give it a <store>"],
     ["a buffer suffix", output("@type http | <buffer> | path /a | path_suffix /../x | </buffer>"), "out of its folder"],
@@ -141,7 +143,8 @@ describe("under every policy", () => {
   });
 
   test("an admin's plugin can be used twice, and by two namespaces", () => {
-    const admin = "<plugin es> | @type http | @id es | a 1 | b 1 | <buffer> | path /b | </buffer> | </plugin>";
+    const admin =
+      "<plugin es> | @type http | @id es | a 1 | b 1 | <buffer> | @type file | path /b | </buffer> | </plugin>";
     const text = `<match $thisns.a.*> | @type es | b 2 | </match> | ${output("type es")}`;
     const claims = ["shop", "bank"].flatMap((namespace) => compiled(text, { admin, namespace }).unit.claims);
     expect(new Set(claims).size).toBe(8);

@@ -10,7 +10,6 @@ import {
   typeOf,
 } from "../syntax/tree.ts";
 import type { MountedFile } from "./mounted-file.ts";
-import { fileParameter } from "./private-names.ts";
 import type { Plugins } from "./settings.ts";
 
 /** One namespace, compiled. It depends on no other tenant: shares are linked when the files are assembled. */
@@ -45,9 +44,9 @@ export interface Compilation {
 export function claimsOf(root: Section): string[] {
   const labels = routers(root).flatMap(({ name, arg }) => (name ? [`the label ${arg.text}`] : []));
   const others = descendants(root).flatMap((owner) => {
+    if (owner.name === "record") return [];
     const id = PLUGIN_SECTIONS.has(owner.name) || owner.name === "source" ? reserved(owner, "id") : undefined;
-    const [key = "pos_file", ending] = fileParameter(owner) ?? [];
-    const file = ending === "failed" ? undefined : textOf(owner, key);
+    const file = textOf(owner, owner.name === "buffer" && typeOf(owner).startsWith("file") ? "path" : "pos_file");
     return [...(id ? [`the id ${id.value.text}`] : []), ...(file ? [`the file ${file}`] : [])];
   });
   return [...labels, ...others];

@@ -32,6 +32,8 @@ export interface AdmissionPorts {
   plugins(): Plugins;
 }
 
+const MOST_WARNINGS = 10;
+
 export class Admission {
   readonly #adminNamespace: string;
   readonly #settings: CompileSettings;
@@ -66,7 +68,7 @@ export class Admission {
       const { unit } = compilation;
       this.#ports.claims.check(namespace, unit.claims);
       const version = { input: { ...input, secrets }, unit };
-      const warnings = compilation.warnings.map((warning) => draft.complaint(warning, secrets));
+      const warnings = compilation.warnings.slice(0, MOST_WARNINGS).map((warning) => draft.complaint(warning, secrets));
       const objection = await this.#objection(namespace, compilation);
       const error = objection && draft.complaint({ at: undefined, ...objection }, secrets);
       return outcome({ version, warnings, error, transient: objection?.timedOut });
@@ -81,8 +83,10 @@ export class Admission {
     this.#refused.set(namespace, [digest, { message }]);
   }
 
-  wasRefused(namespace: string, version: Version | undefined): boolean {
-    return version !== undefined && this.#refused.get(namespace)?.[0] === version.unit.digest;
+  /** Whether a refusal stands against the namespace's current version. Any other version lifts it. */
+  upholdRefusal(namespace: string, current: Version | undefined): boolean {
+    if (this.#refused.get(namespace)?.[0] !== current?.unit.digest) this.#refused.delete(namespace);
+    return this.#refused.has(namespace);
   }
 
   forget(namespace: string): void {

@@ -182,13 +182,13 @@ export class Reloader {
     this.#configured.add(namespace);
     const current = await this.#admission.attempt(namespace, { ...config, secrets: {} });
     const { error, warnings } = current;
+    const refused = this.#admission.upholdRefusal(namespace, current.version);
     const fallback = error && (await this.#fallBack(namespace, config));
     const held = this.#delivery.get(namespace);
     const good =
       (error ? fallback : current)?.version ?? (held?.input.uid === config.uid && !held.doubtful ? held : undefined);
     // The admin's config may rely on variables and files that only Fluentd's container has. Better that than none.
-    const doubtful =
-      !good && namespace === this.#settings.adminNamespace && !this.#admission.wasRefused(namespace, current.version);
+    const doubtful = !good && namespace === this.#settings.adminNamespace && !refused;
     const version = doubtful ? current.version : good;
     this.#use(namespace, version && { ...this.#entryFor(namespace, version), doubtful });
 
@@ -196,7 +196,7 @@ export class Reloader {
     source.report(namespace, { documents: config.documents, error, warnings });
     onVerdict?.(namespace, !error);
     if (current.transient) this.#retryLater(namespace);
-    for (const warning of warnings) log.debug({ namespace }, formatComplaint(warning));
+    for (const warning of warnings) log.info({ namespace }, formatComplaint(warning));
     if (!error) return;
     const inUse = doubtful && version ? "this config nonetheless" : version ? "the last good config" : "no config";
     log.warn({ namespace, inUse }, formatComplaint(error));
@@ -236,7 +236,8 @@ export class Reloader {
 
   #use(namespace: string, entry: Entry | undefined): void {
     const held = this.#delivery.get(namespace);
-    if (held?.digest === entry?.digest && sameJson(held?.input, entry?.input)) return;
+    const alike = held?.digest === entry?.digest && !held?.doubtful === !entry?.doubtful;
+    if (alike && sameJson(held?.input, entry?.input)) return;
     this.#claims.hold(namespace, entry?.unit.claims ?? []);
     this.#delivery.set(namespace, entry);
     if ((held?.unit.admin?.pluginsText ?? "") === (entry?.unit.admin?.pluginsText ?? "")) return;

@@ -1,5 +1,5 @@
 // Puts the reloader together. What a run does not need is not loaded, since it runs on every node.
-import { mkdirSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "../../../kube/client.ts";
 import { type ConnectionSource, loadConnection } from "../../../kube/connection.ts";
@@ -56,6 +56,7 @@ async function clusterSource(settings: ConnectedSettings, log: Logger, signal: A
 export async function runReloader(settings: ServiceSettings, log: Logger, signal: AbortSignal): Promise<void> {
   const { outputFolder, rpcPort, monitorPort } = settings.reloader;
   const scratch = join(outputFolder, ".checks");
+  rmSync(scratch, { recursive: true, force: true });
   mkdirSync(settings.validator ? scratch : outputFolder, { recursive: true });
   const validator = settings.validator && new Validator(settings.validator, scratch, log, signal);
   const control = { rpcPort, monitorPort, timeoutMs: settings.reloadTimeoutMs };

@@ -20,6 +20,7 @@ export interface ClusterSettings extends ReporterSettings {
     | { readonly labelSelector: string }
     | { readonly annotations: readonly string[]; readonly defaultName: string };
   readonly fluentdConfigs: boolean;
+  readonly writeStatus: boolean;
   /** If any is given, the only ones. */
   readonly namespaces: readonly string[];
   readonly namespaceSelector?: string;
@@ -149,7 +150,7 @@ export class ClusterSource implements Source {
   }
 
   report(namespace: string, verdict: Verdict): void {
-    this.#reporter.report(namespace, verdict);
+    if (this.#settings.writeStatus) this.#reporter.report(namespace, verdict);
   }
 
   flush(): Promise<void> {

@@ -1,6 +1,7 @@
 // Every node reaches a verdict on every config, and there is no leader. They do not fight, because a node waits a random
 // time, writes only what its watch shows to differ, on condition of that version, and never twice for one verdict.
-import { apiRoot, type Client } from "../../../kube/client.ts";
+import type { Client } from "../../../kube/client.ts";
+import { servedPlurals } from "../../../kube/discovery.ts";
 import { hasCode, messageOf } from "../../../kube/errors.ts";
 import { sameJson } from "../../../kube/json.ts";
 import { Namespace } from "../../../kube/kinds.ts";
@@ -8,7 +9,7 @@ import { describe, type Kind, type KubeObject } from "../../../kube/objects.ts";
 import { backoff, pause } from "../../../kube/time.ts";
 import type { Logger } from "../../../runtime/log.ts";
 import { FLUENTD_CONFIG, type FluentdConfigObject } from "../api/names.ts";
-import { formatComplaint } from "../compile/draft.ts";
+import { documentOf, formatComplaint } from "../compile/draft.ts";
 import type { Verdict } from "./source.ts";
 import { statusFor } from "./status.ts";
 
@@ -103,10 +104,13 @@ export class Reporter {
       });
     }
     for (const { kind, name, text } of verdict.documents) {
-      const object = kind === "FluentdConfig" ? this.#watched.fluentdConfig(namespace, name) : undefined;
-      if (!object || (object.spec?.fluentconf ?? "") !== text) continue;
+      if (kind !== "FluentdConfig") continue;
+      const object = this.#watched.fluentdConfig(namespace, name);
+      // The verdict is out of date, and another will follow.
+      if (!object || documentOf(object).text !== text) return [];
       const status = statusFor(object, verdict, Date.now());
-      const error = status.error ? { line: null, column: null, ...JSON.parse(JSON.stringify(status.error)) } : null;
+      const { line, column } = status.error ?? {};
+      const error = status.error ? { ...status.error, line: line ?? null, column: column ?? null } : null;
       const patch = sameJson(object.status, status) ? undefined : { status: { ...status, error } };
       targets.push({ kind: FLUENTD_CONFIG, object, patch });
     }
@@ -138,15 +142,13 @@ export class Reporter {
       if (!hasCode(error, 404, 409) && !this.#signal.aborted) {
         this.#log.warn({ object: describe(object) }, `The status could not be written: ${messageOf(error)}`);
       }
-      return hasCode(error, 404);
+      return false;
     }
   }
 
   async #crdHasStatus(): Promise<boolean> {
-    const request = { method: "GET", path: apiRoot(FLUENTD_CONFIG.apiVersion), signal: this.#signal };
-    this.#hasStatus ??= (await this.#client.json<{ resources: { name: string }[] }>(request)).resources.some(
-      ({ name }) => name === `${FLUENTD_CONFIG.plural}/status`,
-    );
+    const { apiVersion, plural } = FLUENTD_CONFIG;
+    this.#hasStatus ??= (await servedPlurals(this.#client, apiVersion, this.#signal)).includes(`${plural}/status`);
     return this.#hasStatus;
   }
 

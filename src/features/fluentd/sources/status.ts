@@ -1,10 +1,8 @@
 import { timestamp } from "../../../kube/objects.ts";
-import { type Condition, conditionOf } from "../../../runtime/api/resource.ts";
+import type { Condition } from "../../../runtime/api/resource.ts";
 import type { FluentdConfigObject } from "../api/names.ts";
 import { type Complaint, formatComplaint } from "../compile/draft.ts";
 import type { Verdict } from "./source.ts";
-
-const MOST_WARNINGS_SHOWN = 10;
 
 /** The whole status that a verdict gives one FluentdConfig. It holds nothing that could differ from node to node. */
 export function statusFor(
@@ -16,7 +14,7 @@ export function statusFor(
   const isOwn = ({ place }: Complaint): boolean =>
     !place || (place.document.kind === "FluentdConfig" && place.document.name === name);
   const condition = (type: string, status: Condition["status"], reason: string, message: string): Condition => {
-    const before = conditionOf(object, type);
+    const before = object.status?.conditions?.find((one) => one.type === type);
     const lastTransitionTime = before?.status === status ? before.lastTransitionTime : timestamp(now);
     return { type, status, reason, message, observedGeneration, lastTransitionTime };
   };
@@ -30,7 +28,7 @@ export function statusFor(
         : undefined,
     };
   }
-  const shown = warnings.filter(isOwn).slice(0, MOST_WARNINGS_SHOWN).map(formatComplaint).join(" ");
+  const shown = warnings.filter(isOwn).map(formatComplaint).join(" ");
   const ready = condition("Ready", "True", "Reconciled", "The config is valid.");
   return { observedGeneration, conditions: shown ? [ready, condition("Warning", "True", "NoEffect", shown)] : [ready] };
 }
