@@ -13,6 +13,8 @@ const GENERATORS: Record<string, Generator> = {
     const { openApiDocuments } = await import("./generators/openapi.ts");
     return kubernetesFiles(await openApiDocuments(Object.keys(ROOTS)));
   },
+  chart: async () => (await import("./generators/chart.ts")).chartFiles(),
+  manifest: async () => (await import("./generators/manifest.ts")).manifestFiles(),
 };
 
 const { values, positionals } = parseArgs({ options: { check: { type: "boolean" } }, allowPositionals: true });

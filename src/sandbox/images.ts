@@ -99,6 +99,7 @@ export async function packImage(spec: ImageSpec, cwd: string): Promise<string> {
     os: "linux",
     config: { Env: ["PATH=/usr/local/bin:/usr/bin:/bin"], Entrypoint: spec.entrypoint, User: spec.user?.toString() },
     rootfs: { type: "layers", diff_ids: [`sha256:${await sha256Of(join(cwd, "layer.tar"))}`] },
+    history: [{ created_by: "the Signalbox sandbox" }],
   };
   const contents = [{ Config: "config.json", RepoTags: [spec.name], Layers: ["layer.tar"] }];
   await writeFile(join(cwd, "config.json"), JSON.stringify(config));
