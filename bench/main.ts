@@ -15,6 +15,9 @@ const SUITES: Record<string, Entry> = {
   fluentd: { load: () => import("./fluentd/main.ts") },
   "fluentd-validated": { load: async () => ({ run: (await import("./fluentd/main.ts")).validated }) },
   "fluentd-growth": { load: async () => ({ run: (await import("./fluentd/main.ts")).growth }) },
+  dashboards: { load: () => import("./grafana/dashboards.ts") },
+  "dashboard-sizes": { load: async () => ({ run: (await import("./grafana/dashboards.ts")).runSizes }), long: true },
+  grafanas: { load: () => import("./grafana/grafanas.ts") },
 };
 
 const { values, positionals } = parseArgs({

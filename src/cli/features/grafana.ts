@@ -1,4 +1,5 @@
 import type { BlockList } from "node:net";
+import { getProxyForUrl } from "proxy-from-env";
 import { addressSet } from "../../runtime/addresses.ts";
 import { duration, optionalText, text, valueFlag } from "../flags.ts";
 import { defineWiring } from "../wiring.ts";
@@ -52,7 +53,6 @@ export const grafana = defineWiring({
   },
   async load(values, policy) {
     const { grafanaFeature } = await import("../../features/grafana/index.ts");
-    const { getProxyForUrl } = await import("proxy-from-env");
     return grafanaFeature({
       policy,
       image: values.grafanaImage === DEFAULT_IMAGE ? policy.mirrored(DEFAULT_IMAGE) : values.grafanaImage,

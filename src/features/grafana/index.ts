@@ -19,7 +19,7 @@ import type { GrafanaSettings } from "./settings.ts";
 
 const TICK_MS = 1000;
 
-const CONTENT = [
+export const CONTENT_KINDS = [
   folder,
   datasource,
   libraryPanel,
@@ -38,7 +38,7 @@ export function grafanaFeature(settings: GrafanaSettings): Feature {
   const targets = new Targets(settings.policy);
   const controllers = [
     grafanaController(services),
-    ...CONTENT.map((kind) => contentController(kind, services, targets)),
+    ...CONTENT_KINDS.map((kind) => contentController(kind, services, targets)),
     policyRouteController,
   ];
   return {

@@ -82,8 +82,7 @@ export class Connections {
   async #createAgent(protocol: string): Promise<http.Agent> {
     const { proxy, tls } = this.#route;
     const secure = protocol === "https:";
-    if (proxy && secure) return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy);
-    if (proxy) return new (await import("http-proxy-agent")).HttpProxyAgent(proxy);
+    if (proxy) return (await import("./proxy.ts")).proxyAgent(proxy, secure);
     const options = { keepAlive: true, timeout: IDLE_CONNECTION_MS, ...(this.#lookup && { lookup: this.#lookup }) };
     return secure ? new https.Agent({ ...options, ...tls }) : new http.Agent(options);
   }
