@@ -27,7 +27,11 @@ const standIns = [11, 12, 13].flatMap((major) =>
     authorization: basicAuthorization(ADMIN.user, ADMIN.password),
   })),
 );
-const real = { name: "a real Grafana (needs GRAFANA_URL)", url: GRAFANA_URL, authorization: basicAuthorization(GRAFANA_USER, GRAFANA_PASSWORD) };
+const real = {
+  name: "a real Grafana (needs GRAFANA_URL)",
+  url: GRAFANA_URL,
+  authorization: basicAuthorization(GRAFANA_USER, GRAFANA_PASSWORD),
+};
 
 for (const { name, url, authorization } of [...standIns, real]) {
   describe.skipIf(!url)(name, () => {
@@ -55,8 +59,17 @@ for (const { name, url, authorization } of [...standIns, real]) {
         const { value } = parseResource(resource, object);
         const { desired } = kind.desire(value, view, { services });
         const id = kind.identify?.(desired, target) ?? desired.id;
-        const effects = { client: { get: async () => value }, read: async (read) => read(view), event: (_, reason) => self.events.push(reason) };
-        const hooks = { holderOf: async () => undefined, shared: (_, ask) => ask(), forgetShared() {}, recheckAll() {} };
+        const effects = {
+          client: { get: async () => value },
+          read: async (read) => read(view),
+          event: (_, reason) => self.events.push(reason),
+        };
+        const hooks = {
+          holderOf: async () => undefined,
+          shared: (_, ask) => ask(),
+          forgetShared() {},
+          recheckAll() {},
+        };
         last = { id, desired, call: { api, target, object: value, effects, previous: self.receipt, ...hooks } };
         const before = writes;
         self.receipt = (await converge(kind, id, desired, last.call, { onReceipt() {}, onMissing() {} })).receipt;
@@ -71,27 +84,31 @@ for (const { name, url, authorization } of [...standIns, real]) {
     }
     const sample = (wanted) => SAMPLES.find((candidate) => candidate.name === wanted);
 
-    test.for(SAMPLES)("a $name is made once, follows its spec, is put back, and is removed", async ({ resource, since = 0, spec }) => {
-      const id = uniqueName("thing");
-      const ours = resourceOf(resource);
-      if (major < since) {
-        if (major === 11) await expect(ours.apply(spec(id, "first", folderUID))).rejects.toThrow("takes Grafana 12 or later");
-        return;
-      }
-      expect(await ours.apply(spec(id, "first", folderUID))).toBeGreaterThan(0);
-      expect(await ours.apply(spec(id, "first", folderUID))).toBe(0);
-      expect(await ours.apply(spec(id, "second", folderUID), 2)).toBeGreaterThan(0);
-      expect(await ours.apply(spec(id, "second", folderUID), 2)).toBe(0);
+    test.for(SAMPLES)(
+      "a $name is made once, follows its spec, is put back, and is removed",
+      async ({ resource, since = 0, spec }) => {
+        const id = uniqueName("thing");
+        const ours = resourceOf(resource);
+        if (major < since) {
+          if (major === 11)
+            await expect(ours.apply(spec(id, "first", folderUID))).rejects.toThrow("takes Grafana 12 or later");
+          return;
+        }
+        expect(await ours.apply(spec(id, "first", folderUID))).toBeGreaterThan(0);
+        expect(await ours.apply(spec(id, "first", folderUID))).toBe(0);
+        expect(await ours.apply(spec(id, "second", folderUID), 2)).toBeGreaterThan(0);
+        expect(await ours.apply(spec(id, "second", folderUID), 2)).toBe(0);
 
-      await resourceOf(resource).apply(spec(id, "first", folderUID));
-      expect(await ours.apply(spec(id, "second", folderUID), 2)).toBeGreaterThan(0);
-      expect(await ours.apply(spec(id, "second", folderUID), 2)).toBe(0);
+        await resourceOf(resource).apply(spec(id, "first", folderUID));
+        expect(await ours.apply(spec(id, "second", folderUID), 2)).toBeGreaterThan(0);
+        expect(await ours.apply(spec(id, "second", folderUID), 2)).toBe(0);
 
-      expect(await ours.exists()).toBe(true);
-      await ours.delete();
-      expect(await ours.exists()).toBe(false);
-      await ours.delete();
-    });
+        expect(await ours.exists()).toBe(true);
+        await ours.delete();
+        expect(await ours.exists()).toBe(false);
+        await ours.delete();
+      },
+    );
 
     test.for(SAMPLES.filter(({ name }) => !["datasource", "contact"].includes(name)))(
       "an equal $name is taken over without a write",
@@ -126,7 +143,9 @@ for (const { name, url, authorization } of [...standIns, real]) {
       const titled = (uid) => ({ uid, folderUID, json: JSON.stringify({ title: folderUID }) });
       const [person, ours] = [resourceOf(resource), resourceOf(resource)];
       await person.apply(titled(uniqueName("theirs")));
-      await ours.apply(titled(uniqueName("ours"))).catch((error) => expect([major, error.message]).toEqual([11, expect.stringContaining("same name")]));
+      await ours
+        .apply(titled(uniqueName("ours")))
+        .catch((error) => expect([major, error.message]).toEqual([11, expect.stringContaining("same name")]));
       expect(await person.exists()).toBe(true);
     });
 
@@ -149,7 +168,10 @@ for (const { name, url, authorization } of [...standIns, real]) {
       };
       const first = await into(made, 1);
       expect(await titles()).toContain(made);
-      expect(await into(theirs, 2)).toMatchObject({ dashboard: { id: first.dashboard.id }, meta: { folderUid: theirs } });
+      expect(await into(theirs, 2)).toMatchObject({
+        dashboard: { id: first.dashboard.id },
+        meta: { folderUid: theirs },
+      });
       await ours.delete();
       expect(await titles()).not.toContain(made);
       expect(await titles()).toContain(theirs);
@@ -158,7 +180,9 @@ for (const { name, url, authorization } of [...standIns, real]) {
 
     test("a missing folder is an error, even where Grafana would not say so", async () => {
       const { resource, spec } = sample("dashboard");
-      await expect(resourceOf(resource).apply(spec(uniqueName("lost"), "first", "nowhere"))).rejects.toThrow("no folder with the uid nowhere");
+      await expect(resourceOf(resource).apply(spec(uniqueName("lost"), "first", "nowhere"))).rejects.toThrow(
+        "no folder with the uid nowhere",
+      );
     });
 
     test("a public link is made, changed and withdrawn", async () => {
@@ -180,7 +204,9 @@ for (const { name, url, authorization } of [...standIns, real]) {
       await api.send("POST", "/api/folders", { uid, title: uid });
       await ours.apply({ title: uid, permissions: '{"items": [{"role": "Viewer", "permission": 2}]}' });
       expect(ours.receipt).toMatchObject({ id: uid, adopted: true });
-      expect(await api.get(path`/api/folders/${uid}/permissions`)).toContainEqual(expect.objectContaining({ role: "Viewer", permission: 2 }));
+      expect(await api.get(path`/api/folders/${uid}/permissions`)).toContainEqual(
+        expect.objectContaining({ role: "Viewer", permission: 2 }),
+      );
       await ours.apply({ title: `${uid} renamed` }, 2);
       await ours.delete();
       expect(await api.get(path`/api/folders/${uid}`)).toMatchObject({ title: `${uid} renamed` });

@@ -52,9 +52,10 @@ async function populate(arena: Arena, count: number, panels: number): Promise<St
     const metadata = { namespace, name: `g${i}`, labels: { instance: `g${i}` } };
     await client.create(Grafana, manifest(Grafana, { metadata, spec: { external } }));
   }
-  await arena.operator.launch();
-  await until("the instances are ready", async () =>
-    (await client.list(Grafana)).every(({ status }) => status?.stageStatus === "success"),
+  await phase(arena, [], () =>
+    until("the instances are ready", async () =>
+      (await client.list(Grafana)).every(({ status }) => status?.stageStatus === "success"),
+    ),
   );
   await arena.operator.program.stop();
   await inParallel(range(count), (i) => {

@@ -28,7 +28,9 @@ const stranger = new Tenant(client, server, await freshNamespace(client, "strang
 const files = new Map();
 const stop = new AbortController();
 const filePort = await serve(
-  createServer(({ url }, response) => response.writeHead(files.has(url) ? 200 : 404).end(JSON.stringify(files.get(url)))),
+  createServer(({ url }, response) =>
+    response.writeHead(files.has(url) ? 200 : 404).end(JSON.stringify(files.get(url))),
+  ),
   { host: "127.0.0.1", port: 0 },
   stop.signal,
 );
@@ -37,7 +39,12 @@ const origin = `http://127.0.0.1:${filePort}`;
 // With resyncs off, whatever happens here is caused by a change.
 const operator = await startOperator(cluster, {
   watch: [shop.namespace, stranger.namespace],
-  flags: { controllers: "grafana", defaultResyncPeriod: "0", grafanaAllowAddresses: "127.0.0.1", grafanaComUrl: origin },
+  flags: {
+    controllers: "grafana",
+    defaultResyncPeriod: "0",
+    grafanaAllowAddresses: "127.0.0.1",
+    grafanaComUrl: origin,
+  },
 });
 afterAll(async () => {
   await operator.stop();
@@ -49,13 +56,30 @@ const titleIn = (grafana, uid) => grafana.db.dashboards.get(uid)?.model.title;
 const untilTitle = (grafana, uid, title) => eventually(() => expect(titleIn(grafana, uid)).toBe(title));
 const falseConditions = ({ status }) => status.conditions.filter((condition) => condition.status === "False");
 const census = ({ db }) => ({
-  ...Object.fromEntries(["folders", "dashboards", "panels", "datasources", "rules", "integrations", "templates", "timings", "accounts", "playlists"].map((table) => [table, db[table].size])),
+  ...Object.fromEntries(
+    [
+      "folders",
+      "dashboards",
+      "panels",
+      "datasources",
+      "rules",
+      "integrations",
+      "templates",
+      "timings",
+      "accounts",
+      "playlists",
+    ].map((table) => [table, db[table].size]),
+  ),
   policy: db.policy !== undefined,
 });
 
 async function fill(instance) {
   const folder = `${instance}-folder`;
-  await Promise.all(SAMPLES.map(({ name, resource, spec }) => shop.put(resource, `${instance}-${name}`, instance, spec(`${instance}-${name}`, "first", folder))));
+  await Promise.all(
+    SAMPLES.map(({ name, resource, spec }) =>
+      shop.put(resource, `${instance}-${name}`, instance, spec(`${instance}-${name}`, "first", folder)),
+    ),
+  );
   return Promise.all(SAMPLES.map(({ name, resource }) => shop.until(resource, `${instance}-${name}`)));
 }
 
@@ -76,7 +100,12 @@ describe.concurrent("content", () => {
   });
 
   test("content waits for its instance and its folder, and a v2 dashboard goes into that folder", async () => {
-    const wrapped = { apiVersion: "dashboard.grafana.app/v2beta1", kind: "Dashboard", metadata: { name: "v2" }, spec: v2Model("Two") };
+    const wrapped = {
+      apiVersion: "dashboard.grafana.app/v2beta1",
+      kind: "Dashboard",
+      metadata: { name: "v2" },
+      spec: v2Model("Two"),
+    };
     await shop.put(GrafanaDashboard, "early", "late", { folderRef: "late", json: JSON.stringify(wrapped) });
     await shop.until(GrafanaDashboard, "early", { type: "NoMatchingFolder", status: "True" });
     await shop.put(GrafanaFolder, "late", "late", { uid: "late" });
@@ -84,7 +113,9 @@ describe.concurrent("content", () => {
     expect(waiting.status.NoMatchingInstances).toBe(true);
     const grafana = await shop.instance("late", { preferences: { homeDashboardUid: "v2" } });
     const { status } = await shop.until(GrafanaDashboard, "early");
-    expect(conditionOf({ status }, "DashboardSynchronized").message).toBe("Dashboard was successfully applied to 1 instances");
+    expect(conditionOf({ status }, "DashboardSynchronized").message).toBe(
+      "Dashboard was successfully applied to 1 instances",
+    );
     expect(grafana.db.dashboards.get("v2")).toMatchObject({ v2: true, folderUid: "late" });
     expect(grafana.db.preferences).toEqual({ homeDashboardUID: "v2" });
   });
@@ -104,7 +135,11 @@ describe.concurrent("content", () => {
 
   test("unlabelled Secrets and ConfigMaps are followed, and no error shows a secret", async () => {
     const grafana = await shop.instance("values");
-    const model = (title) => applyAsUser(client, ConfigMap, { metadata: shop.at("model"), data: { json: JSON.stringify({ uid: "mapped", title }) } });
+    const model = (title) =>
+      applyAsUser(client, ConfigMap, {
+        metadata: shop.at("model"),
+        data: { json: JSON.stringify({ uid: "mapped", title }) },
+      });
     await shop.put(GrafanaDashboard, "mapped", "values", { configMapRef: { name: "model", key: "json" } });
     await shop.until(GrafanaDashboard, "mapped", { type: "InvalidSpec", reason: "InvalidModelResolution" });
     for (const title of ["One", "Two"]) {
@@ -115,13 +150,18 @@ describe.concurrent("content", () => {
     await shop.put(GrafanaDatasource, "secure", "values", {
       uid: "secure",
       datasource: { name: "Secure", type: "loki", secureJsonData: { header: "Bearer ${TOKEN}" } },
-      valuesFrom: [{ targetPath: "secureJsonData.header", valueFrom: { secretKeyRef: { name: "token", key: "TOKEN" } } }],
+      valuesFrom: [
+        { targetPath: "secureJsonData.header", valueFrom: { secretKeyRef: { name: "token", key: "TOKEN" } } },
+      ],
     });
     for (const TOKEN of ["first-$&", "second"]) {
       await shop.secret("token", { TOKEN });
-      await eventually(() => expect(grafana.db.datasources.get("secure")?.secrets).toEqual({ header: `Bearer ${TOKEN}` }));
+      await eventually(() =>
+        expect(grafana.db.datasources.get("secure")?.secrets).toEqual({ header: `Bearer ${TOKEN}` }),
+      );
     }
-    grafana.interfere = (request) => (request.startsWith("PUT") ? new Reply(400, { message: "bad value hunter2" }) : undefined);
+    grafana.interfere = (request) =>
+      request.startsWith("PUT") ? new Reply(400, { message: "bad value hunter2" }) : undefined;
     await shop.secret("token", { TOKEN: "hunter2" });
     const failed = await shop.until(GrafanaDatasource, "secure", { reason: "ApplyFailed" });
     expect(JSON.stringify(failed.status) + operator.program.output).not.toContain("hunter2");
@@ -135,7 +175,11 @@ describe.concurrent("content", () => {
     files.set("/api/dashboards/7/revisions", { items: [{ revision: 2 }, { revision: 10 }] });
     files.set("/api/dashboards/7/revisions/10/download", { uid: "published", title: "Tenth" });
     const datasources = [{ inputName: "NAME", datasourceName: "Metrics" }];
-    await shop.put(GrafanaDashboard, "remote", "remote", { url: `${origin}/model.json`, contentCacheDuration: "1s", datasources });
+    await shop.put(GrafanaDashboard, "remote", "remote", {
+      url: `${origin}/model.json`,
+      contentCacheDuration: "1s",
+      datasources,
+    });
     await shop.put(GrafanaDashboard, "published", "remote", { grafanaCom: { id: 7 } });
     await untilTitle(grafana, "published", "Tenth");
     await untilTitle(grafana, "remote", "Metrics one");
@@ -147,7 +191,8 @@ describe.concurrent("content", () => {
   test("of two resources with one uid the first keeps it, even while invalid, and the other inherits it", async () => {
     const grafana = await shop.instance("contest");
     await shop.converge(GrafanaDashboard, "holder", "contest", dashboardSpec("prize", "Holder"));
-    for (const name of ["challenger", "quitter"]) await shop.put(GrafanaDashboard, name, "contest", dashboardSpec("prize", name));
+    for (const name of ["challenger", "quitter"])
+      await shop.put(GrafanaDashboard, name, "contest", dashboardSpec("prize", name));
     const loser = await shop.until(GrafanaDashboard, "challenger", { status: "False", reason: "Conflict" });
     expect(conditionOf(loser, "Ready").message).toContain(`${shop.namespace}/holder has "prize"`);
 
@@ -175,8 +220,12 @@ describe.concurrent("content", () => {
     const spec = (uid) => ({ uid, resyncPeriod: "1s", datasource: { name: uid, type: "loki", isDefault: true } });
     await shop.converge(GrafanaDatasource, "one", "defaults", spec("one"));
     const second = await shop.converge(GrafanaDatasource, "two", "defaults", spec("two"));
-    expect(conditionOf(second, "Warning").message).toContain(`whose default is GrafanaDatasource ${shop.namespace}/one`);
-    await eventually(() => expect(grafana.requests.filter((line) => line.endsWith("/uid/two")).length).toBeGreaterThan(2));
+    expect(conditionOf(second, "Warning").message).toContain(
+      `whose default is GrafanaDatasource ${shop.namespace}/one`,
+    );
+    await eventually(() =>
+      expect(grafana.requests.filter((line) => line.endsWith("/uid/two")).length).toBeGreaterThan(2),
+    );
     expect(grafana.writes).toEqual(["POST /api/datasources", "POST /api/datasources"]);
     await shop.remove(GrafanaDatasource, "one");
     await eventually(() => expect(grafana.db.datasources.get("two").isDefault).toBe(true));
@@ -188,7 +237,10 @@ describe.concurrent("content", () => {
     const receiver = "grafana-default-email";
     const routeSelector = { matchLabels: { tree: "main" } };
     const route = (name, spec) =>
-      applyAsUser(client, GrafanaNotificationPolicyRoute, { metadata: { ...shop.at(name), labels: { tree: "main" } }, spec: { receiver, ...spec } });
+      applyAsUser(client, GrafanaNotificationPolicyRoute, {
+        metadata: { ...shop.at(name), labels: { tree: "main" } },
+        spec: { receiver, ...spec },
+      });
     await shop.converge(GrafanaNotificationPolicy, "tree", "routes", { route: { receiver, routeSelector } });
     await route("broken", { routes: [{ group_by: "text" }] });
     await route("looping", { group_by: ["team"], routeSelector });
@@ -202,8 +254,16 @@ describe.concurrent("content", () => {
     const grafana = await shop.instance("tokens");
     const spec = (tokens) => ({ instanceName: "", role: "Viewer", tokens });
     const keys = () => [...grafana.db.accounts.values()].flatMap(({ tokens }) => tokens.map(({ key }) => key));
-    const untilHeld = () => untilObject(client, Secret, shop.at("ci-token"), (secret) => expect(keys()).toEqual([secretText(secret, "token")]));
-    await shop.converge(GrafanaServiceAccount, "ci", "tokens", spec([{ name: "ci", secretName: "ci-token", expires: "2099-01-01T00:00:00+02:00" }]));
+    const untilHeld = () =>
+      untilObject(client, Secret, shop.at("ci-token"), (secret) =>
+        expect(keys()).toEqual([secretText(secret, "token")]),
+      );
+    await shop.converge(
+      GrafanaServiceAccount,
+      "ci",
+      "tokens",
+      spec([{ name: "ci", secretName: "ci-token", expires: "2099-01-01T00:00:00+02:00" }]),
+    );
     const first = await untilHeld();
     await client.delete(Secret, shop.at("ci-token"));
     expect((await untilHeld()).data).not.toEqual(first.data);
@@ -221,11 +281,25 @@ describe.concurrent("content", () => {
     const lure = await stranger.instance("lure", {}, "crossing");
     const closed = await stranger.instance("closed", { contentNamespaces: [] }, "crossing");
     await Promise.all([shop.until(Grafana, "own"), stranger.until(Grafana, "lure"), stranger.until(Grafana, "closed")]);
-    await shop.put(GrafanaDashboard, "open", "crossing", dashboardSpec("open", "Open", { allowCrossNamespaceImport: true }));
+    await shop.put(
+      GrafanaDashboard,
+      "open",
+      "crossing",
+      dashboardSpec("open", "Open", { allowCrossNamespaceImport: true }),
+    );
     await untilTitle(lure, "open", "Open");
-    await shop.converge(GrafanaDashboard, "kept", "crossing", dashboardSpec("kept", "Kept", { allowCrossNamespaceImport: true, instanceNamespaces: [] }));
+    await shop.converge(
+      GrafanaDashboard,
+      "kept",
+      "crossing",
+      dashboardSpec("kept", "Kept", { allowCrossNamespaceImport: true, instanceNamespaces: [] }),
+    );
     await shop.until(GrafanaDashboard, "open");
-    expect([own, lure, closed].map(({ db }) => [...db.dashboards.keys()].sort())).toEqual([["kept", "open"], ["open"], []]);
+    expect([own, lure, closed].map(({ db }) => [...db.dashboards.keys()].sort())).toEqual([
+      ["kept", "open"],
+      ["open"],
+      [],
+    ]);
   });
 });
 
@@ -236,7 +310,9 @@ describe.concurrent("trouble", () => {
     grafana.interfere = () => "drop";
     await client.delete(GrafanaDashboard, shop.at("doomed"));
     await shop.until(Grafana, "outage", { status: "False", reason: "Unreachable" });
-    await untilObject(client, GrafanaDashboard, shop.at("doomed"), (waiting) => expect(conditionOf(waiting, "Ready").message).toContain("Still to be removed"));
+    await untilObject(client, GrafanaDashboard, shop.at("doomed"), (waiting) =>
+      expect(conditionOf(waiting, "Ready").message).toContain("Still to be removed"),
+    );
     grafana.interfere = undefined;
     await untilGone(client, GrafanaDashboard, shop.at("doomed"));
     expect([grafana.db.dashboards.size, grafana.db.folders.size]).toEqual([0, 0]);
@@ -249,7 +325,9 @@ describe.concurrent("trouble", () => {
       release = resolve;
     });
     slow.interfere = (request) => (request === "POST /api/dashboards/db" ? released : undefined);
-    await Promise.all(range(20).map((i) => shop.put(GrafanaDashboard, `slow-${i}`, "slow", dashboardSpec(`slow-${i}`))));
+    await Promise.all(
+      range(20).map((i) => shop.put(GrafanaDashboard, `slow-${i}`, "slow", dashboardSpec(`slow-${i}`))),
+    );
     await eventually(() => expect(slow.requests.filter((line) => line.endsWith("/db")).length).toBe(16));
     await shop.instance("quick");
     await shop.converge(GrafanaDashboard, "quick", "quick", dashboardSpec("quick"));
@@ -295,14 +373,21 @@ test("a managed instance gets its content's plugins, and keeps its image and pas
   const spec = { deployment: { spec: { replicas: 0 } }, ingress: {}, client: { preferIngress: true } };
   const metadata = { ...shop.at("managed"), labels: { instance: "managed" } };
   const untilContainer = (wanted) =>
-    untilObject(client, Deployment, shop.at("managed-deployment"), (live) => expect(live.spec.template.spec.containers[0]).toMatchObject(wanted));
-  const installing = (value) => ({ env: expect.arrayContaining([{ name: "GF_INSTALL_PLUGINS", ...(value && { value }) }]) });
+    untilObject(client, Deployment, shop.at("managed-deployment"), (live) =>
+      expect(live.spec.template.spec.containers[0]).toMatchObject(wanted),
+    );
+  const installing = (value) => ({
+    env: expect.arrayContaining([{ name: "GF_INSTALL_PLUGINS", ...(value && { value }) }]),
+  });
   await applyAsUser(client, Grafana, { metadata, spec: { ...spec, version: "11.6.0" } });
   await untilContainer(installing(""));
   const password = await mustGet(client, Secret, shop.at("managed-admin-credentials"));
 
   await applyAsUser(client, Grafana, { metadata, spec });
-  await shop.put(GrafanaDatasource, "plugged", "managed", { datasource: {}, plugins: [{ name: "clock", version: "1.2.0" }] });
+  await shop.put(GrafanaDatasource, "plugged", "managed", {
+    datasource: {},
+    plugins: [{ name: "clock", version: "1.2.0" }],
+  });
   await untilContainer({ ...installing("clock 1.2.0"), image: "docker.io/grafana/grafana:11.6.0" });
   await shop.remove(GrafanaDatasource, "plugged");
   await untilContainer(installing(""));
@@ -313,13 +398,18 @@ test("a managed instance gets its content's plugins, and keeps its image and pas
 test("a restart writes nothing, and a resource that was never applied deletes nothing", async () => {
   const grafana = await shop.instance("still");
   await fill("still");
-  grafana.db.dashboards.set("theirs", { model: { uid: "theirs", title: "By hand" }, folderUid: "", version: 1, provisioned: true });
+  grafana.db.dashboards.set("theirs", {
+    model: { uid: "theirs", title: "By hand" },
+    folderUid: "",
+    version: 1,
+    provisioned: true,
+  });
   await shop.put(GrafanaDashboard, "refused", "still", dashboardSpec("theirs"));
   await shop.until(GrafanaDashboard, "refused", { reason: "ApplyFailed" });
   await operator.program.stop();
 
-  grafana.db.dashboards.get("theirs").provisioned = false;
   await client.delete(GrafanaDashboard, shop.at("refused"));
+  grafana.db.dashboards.get("theirs").provisioned = false;
   grafana.requests.length = 0;
   await operator.start();
   await untilGone(client, GrafanaDashboard, shop.at("refused"));

@@ -39,5 +39,9 @@ export async function prepareUpstream(cluster: Cluster, prefix: readonly string[
     "--health-probe-bind-address=0",
     "--zap-log-level=error",
   ];
-  return new Operator(cluster, {}, [], user, "default", [...prefix, program, `--kubeconfig=${kubeconfig}`, ...flags]);
+  return new Operator(cluster, { environment: { KUBECONFIG: kubeconfig } }, [], user, "default", [
+    ...prefix,
+    program,
+    ...flags,
+  ]);
 }

@@ -1,6 +1,16 @@
 // A spec of each kind of content, varied by a word.
-import { GrafanaAlertRuleGroup, GrafanaContactPoint, GrafanaMuteTiming, GrafanaNotificationPolicy, GrafanaNotificationTemplate } from "../../../src/features/grafana/api/alerting.ts";
-import { GrafanaDatasource, GrafanaManifest, GrafanaServiceAccount } from "../../../src/features/grafana/api/content.ts";
+import {
+  GrafanaAlertRuleGroup,
+  GrafanaContactPoint,
+  GrafanaMuteTiming,
+  GrafanaNotificationPolicy,
+  GrafanaNotificationTemplate,
+} from "../../../src/features/grafana/api/alerting.ts";
+import {
+  GrafanaDatasource,
+  GrafanaManifest,
+  GrafanaServiceAccount,
+} from "../../../src/features/grafana/api/content.ts";
 import { GrafanaDashboard, GrafanaFolder, GrafanaLibraryPanel } from "../../../src/features/grafana/api/dashboards.ts";
 import type { JsonObject } from "../../../src/kube/json.ts";
 import type { Resource } from "../../../src/runtime/api/resource.ts";
@@ -36,7 +46,10 @@ export const SAMPLES: readonly Sample[] = [
   {
     name: "dashboard",
     resource: GrafanaDashboard,
-    spec: (uid, word, folderUID) => ({ folderUID, json: JSON.stringify({ uid, title: uid, tags: [word], gnetId: null }) }),
+    spec: (uid, word, folderUID) => ({
+      folderUID,
+      json: JSON.stringify({ uid, title: uid, tags: [word], gnetId: null }),
+    }),
   },
   {
     name: "v2-dashboard",
@@ -54,7 +67,13 @@ export const SAMPLES: readonly Sample[] = [
     resource: GrafanaDatasource,
     spec: (uid, word) => ({
       uid,
-      datasource: { name: uid, type: "prometheus", access: "proxy", url: `http://${word}.invalid`, secureJsonData: { token: "hush" } },
+      datasource: {
+        name: uid,
+        type: "prometheus",
+        access: "proxy",
+        url: `http://${word}.invalid`,
+        secureJsonData: { token: "hush" },
+      },
     }),
   },
   {
@@ -64,20 +83,42 @@ export const SAMPLES: readonly Sample[] = [
       name: uid,
       folderUID,
       interval: "1m",
-      rules: [{ uid, title: `${uid} ${word}`, condition: "A", data: [expression], for: "1d", noDataState: "OK", execErrState: "Error" }],
+      rules: [
+        {
+          uid,
+          title: `${uid} ${word}`,
+          condition: "A",
+          data: [expression],
+          for: "1d",
+          noDataState: "OK",
+          execErrState: "Error",
+        },
+      ],
     }),
   },
   {
     name: "contact",
     resource: GrafanaContactPoint,
-    spec: (uid, title) => ({ name: uid, receivers: [{ uid, type: "webhook", settings: { url: "http://hook.invalid", username: "u", password: "hush", title } }] }),
+    spec: (uid, title) => ({
+      name: uid,
+      receivers: [
+        { uid, type: "webhook", settings: { url: "http://hook.invalid", username: "u", password: "hush", title } },
+      ],
+    }),
   },
   {
     name: "policy",
     resource: GrafanaNotificationPolicy,
     spec: (_, word) => {
       const receiver = "grafana-default-email";
-      const child = { receiver, group_wait: "90s", object_matchers: [["team", "=", word], ["env", "=", "live"]] };
+      const child = {
+        receiver,
+        group_wait: "90s",
+        object_matchers: [
+          ["team", "=", word],
+          ["env", "=", "live"],
+        ],
+      };
       return { route: { receiver, group_by: ["alertname"], routes: [child] } };
     },
   },
@@ -89,7 +130,10 @@ export const SAMPLES: readonly Sample[] = [
   {
     name: "timing",
     resource: GrafanaMuteTiming,
-    spec: (name, word) => ({ name, time_intervals: [{ weekdays: ["Saturday"], days_of_month: [String(word.length)] }] }),
+    spec: (name, word) => ({
+      name,
+      time_intervals: [{ weekdays: ["Saturday"], days_of_month: [String(word.length)] }],
+    }),
   },
   {
     name: "account",
@@ -101,7 +145,12 @@ export const SAMPLES: readonly Sample[] = [
     resource: GrafanaManifest,
     since: 12,
     spec: (name, title) => ({
-      template: { apiVersion: "playlist.grafana.app/v0alpha1", kind: "Playlist", metadata: { name }, spec: { title, interval: "5m", items: [] } },
+      template: {
+        apiVersion: "playlist.grafana.app/v0alpha1",
+        kind: "Playlist",
+        metadata: { name },
+        spec: { title, interval: "5m", items: [] },
+      },
     }),
   },
 ];

@@ -33,7 +33,11 @@ export class Tenant {
     const grafana = this.#server.grafana(`${this.namespace}-${name}`);
     const login = `${name}-login`;
     await this.secret(login, ADMIN);
-    const external = { url: grafana.url, adminUser: { name: login, key: "user" }, adminPassword: { name: login, key: "password" } };
+    const external = {
+      url: grafana.url,
+      adminUser: { name: login, key: "user" },
+      adminPassword: { name: login, key: "password" },
+    };
     const metadata = { ...this.at(name), labels: { instance: label } };
     await applyAsUser(this.#client, Grafana, { metadata, spec: { external, ...spec } });
     return grafana;
@@ -41,7 +45,8 @@ export class Tenant {
 
   /** Content for the instances with this label. */
   put(resource: Resource, name: string, instance: string, spec: JsonObject): Promise<Custom> {
-    const placement = "instanceName" in spec ? { instanceName: instance } : { instanceSelector: { matchLabels: { instance } } };
+    const placement =
+      "instanceName" in spec ? { instanceName: instance } : { instanceSelector: { matchLabels: { instance } } };
     return applyAsUser(this.#client, resource, { metadata: this.at(name), spec: { ...spec, ...placement } });
   }
 

@@ -90,6 +90,7 @@ export class Connections {
   #request(exchange: Exchange, agent: http.Agent | undefined, beforeSending?: () => void): Promise<Answer> {
     const { method, origin, path, headers, body, timeoutMs, limitBytes } = exchange;
     return new Promise<Answer>((resolve, reject) => {
+      beforeSending?.();
       const request = (origin.protocol === "https:" ? https : http).request({
         ...(this.#route.proxy && this.#route.tls),
         hostname: hostOf(origin),
@@ -99,13 +100,16 @@ export class Connections {
         headers,
         agent,
       });
+      let repeatable = method === "GET";
       const fail = (error: Error): void => {
+        repeatable = false;
         clearTimeout(deadline);
         reject(error);
         request.destroy();
       };
       const deadline = setTimeout(() => fail(new Error(`no answer came within ${timeoutMs / 1000} s`)), timeoutMs);
       request.on("response", (response) => {
+        repeatable = false;
         const chunks: Buffer[] = [];
         let size = 0;
         response.on("data", (chunk: Buffer) => {
@@ -122,16 +126,11 @@ export class Connections {
       });
       request.on("error", (error: NodeJS.ErrnoException) => {
         // The server closed an idle connection just as we reused it.
-        if (!(request.reusedSocket && error.code === "ECONNRESET" && method === "GET")) return fail(error);
+        if (!(repeatable && request.reusedSocket && error.code === "ECONNRESET")) return fail(error);
         clearTimeout(deadline);
         resolve(this.#request(exchange, agent, beforeSending));
       });
-      try {
-        beforeSending?.();
-        request.end(body);
-      } catch (error) {
-        fail(error as Error);
-      }
+      request.end(body);
     });
   }
 }
