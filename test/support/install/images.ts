@@ -1,5 +1,5 @@
 // Builds the Dockerfile with buildah and no network, on a base made of this machine's Node.js and npm.
-import { mkdtemp, realpath, writeFile } from "node:fs/promises";
+import { copyFile, mkdtemp, realpath, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Cluster } from "../../../src/sandbox/cluster-api.ts";
 import { execute } from "../../../src/sandbox/execute.ts";
@@ -27,6 +27,14 @@ async function packBase(scratch: string): Promise<string> {
   return packImage({ name: BASE, files }, await mkdtemp(join(scratch, "base-")));
 }
 
+/** The one step that uses the network. Resolves to a cache from which `npm ci` works offline. */
+async function fillNpmCache(scratch: string): Promise<string> {
+  const cwd = await mkdtemp(join(scratch, "npm-"));
+  for (const file of ["package.json", "package-lock.json"]) await copyFile(file, join(cwd, file));
+  await execute(["npm", "ci", "--include=dev", "--ignore-scripts", "--cache=cache"], { cwd });
+  return join(cwd, "cache");
+}
+
 /** Builds targets of the Dockerfile, and gives each to the node under all its names. It needs root. */
 export async function buildImages(cluster: Cluster, targets: Record<string, readonly string[]>): Promise<void> {
   const scratch = await mkdtemp(join(cluster.directory, "buildah-"));
@@ -37,8 +45,8 @@ export async function buildImages(cluster: Cluster, targets: Record<string, read
   const buildah = (...args: string[]): Promise<string> => execute([...apart, "buildah", ...storage, ...args], { env });
 
   await buildah("pull", `docker-archive:${await packBase(scratch)}`);
-  const npmCache = (await execute(["npm", "config", "get", "cache"])).trim();
-  const flags = ["--pull-never", "--layers", "--isolation=chroot", `--volume=${npmCache}:/npm-cache:O`];
+  const npmCache = await fillNpmCache(scratch);
+  const flags = ["--pull-never", "--layers", "--isolation=chroot", `--volume=${npmCache}:/npm-cache`];
   const bases = [`--build-arg=NODE_IMAGE=${BASE}`, `--build-arg=FLUENTD_IMAGE=${BASE}`];
   for (const [target, names] of Object.entries(targets)) {
     await buildah("build", ...flags, ...bases, `--target=${target}`, `--tag=${target}`, ".");

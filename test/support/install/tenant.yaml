@@ -78,3 +78,10 @@ apiVersion: controlplane.cluster.x-k8s.io/v1alpha4
 kind: NestedControlPlane
 metadata:
   name: nested
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: allocator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}
+subjects: [{kind: ServiceAccount, name: metrics-targetallocator, namespace: tenant}]
