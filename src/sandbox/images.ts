@@ -13,6 +13,7 @@ import { ARCH } from "./programs/source.ts";
 import type { Site } from "./site.ts";
 
 const BUSYBOX = "/bin/busybox";
+const SHELL = "/bin/sh";
 const NODE = "/usr/local/bin/node";
 const BASE_FILES = {
   "etc/passwd": "root:x:0:0:root:/:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
@@ -64,6 +65,9 @@ async function librariesOf(path: string): Promise<string[]> {
   if (!(await stat(path)).isFile()) return [];
   // ldd fails on whatever is not a dynamically linked program.
   const listing = await execute(["ldd", path]).catch(() => "");
+  // It says this of a program that needs no library, but is still started by the dynamic loader.
+  if (listing.trim() === "statically linked" && path !== SHELL)
+    return (await librariesOf(SHELL)).filter((library) => /\/ld-[^/]+$/.test(library));
   return listing.match(/\/\S+(?= \(0x)/g) ?? [];
 }
 

@@ -1,8 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+
+export { freePort } from "../../src/sandbox/network.ts";
 
 /** The built program, as a command line. */
 export const SIGNALBOX = [process.execPath, fileURLToPath(new URL("../../dist/signalbox.js", import.meta.url))];
@@ -11,15 +12,6 @@ const running = new Set<ChildProcess>();
 process.once("exit", () => {
   for (const child of running) child.kill("SIGKILL");
 });
-
-/** A port that was free a moment ago, for a program that must be told its port before it starts. */
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
-}
 
 /** A process that a test or a benchmark started. `SIGNALBOX_TEST_LOGS=1` shows its output as it comes. */
 export class Program {
