@@ -1,6 +1,6 @@
 import { allocatorWiring } from "./features/allocator.ts";
 import { collectorWiring } from "./features/collector.ts";
-import { controlplane } from "./features/controlplane.ts";
+import { controlPlaneWiring } from "./features/controlplane.ts";
 import { fluentdWiring } from "./features/fluentd.ts";
 import { grafana } from "./features/grafana.ts";
 import { routing } from "./features/routing.ts";
@@ -9,7 +9,7 @@ import type { Wiring } from "./wiring.ts";
 export const WIRINGS: readonly Wiring[] = [
   collectorWiring,
   allocatorWiring,
-  controlplane,
+  controlPlaneWiring,
   routing,
   grafana,
   fluentdWiring,

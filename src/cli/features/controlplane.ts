@@ -11,7 +11,7 @@ function version(help: string, fallback: string): Flag<string> {
 const image = (program: string, fallback: string): Flag<string> =>
   text(`The image of tenants' ${program}; {version} stands for its version`, fallback);
 
-export const controlplane = defineWiring({
+export const controlPlaneWiring = defineWiring({
   name: "controlplane",
   kinds: ["NestedControlPlane", "NestedEtcd", "NestedAPIServer", "NestedControllerManager", "NestedCluster"],
   flags: {

@@ -101,6 +101,8 @@ async function replaceData(restore: Restore, set: StatefulSet, upload: Upload): 
     podIs(({ status }) => status?.initContainerStatuses?.[0]?.state?.running),
   ).catch(notUnpacked);
   const input = await attach(connection, metadata, RECEIVER, signal).catch(notUnpacked);
+  // The container closes the connection once it has every byte. From then on only the Pod's state counts.
+  input.on("error", () => undefined);
   try {
     await pipeline(createReadStream(file), input.resume(), { signal });
     await until(

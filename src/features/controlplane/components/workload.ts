@@ -9,6 +9,8 @@ import type {
 } from "../../../kube/generated/types.ts";
 import { PodDisruptionBudget, StatefulSet } from "../../../kube/kinds.ts";
 import { type Labels, type Metadata, manifest } from "../../../kube/objects.ts";
+import { Refusal } from "../../../runtime/problems.ts";
+import { nodeAccessOf } from "../../../workloads/node-access.ts";
 import {
   COMPONENT_NAME_LABEL,
   ROLE_NAMES,
@@ -142,7 +144,14 @@ export function statefulSetOf(
       ...workload.statefulSet,
     },
   });
-  return patched(set, spec.patches);
+  const result = patched(set, spec.patches);
+  const reaching = settings.policy.trusts(tenant.namespace) ? [] : nodeAccessOf(result.spec?.template.spec ?? {});
+  if (reaching.length === 0) return result;
+  throw new Refusal({
+    field: "spec.patches",
+    problem: `reaches the node through ${reaching.join(", ")}, which the tenant policy forbids`,
+    remedy: "Remove that, or ask an administrator to add the namespace to --trusted-namespaces.",
+  });
 }
 
 /** A single Pod gets no budget, which could only block a node's drain. */

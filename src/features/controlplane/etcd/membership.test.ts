@@ -146,6 +146,7 @@ class Model {
       if (!this.claims.has(ordinal)) this.claims.set(ordinal, { uid: `c${++this.serial}`, holds: undefined });
       const [volume, own] = [this.claims.get(ordinal), this.members.find((m) => m.ordinal === ordinal)];
       if (own && !own.started && !volume.holds) [volume.holds, own.started] = [own.id, true];
+      if (own && !volume.holds) volume.holds = "a stump of its old identity";
       const healthy = own !== undefined && volume.holds === own.id;
       this.pods.set(
         ordinal,

@@ -64,14 +64,17 @@ export function span(items: readonly { readonly ordinal: number }[]): number {
 }
 
 /** Adds the healthy members to the record, and forgets an entry once both its member and its claim are gone. */
-export function recordVolumes({ roster, pods, claims, volumes }: Situation): VolumeRecord {
+export function recordVolumes(situation: Situation): VolumeRecord {
+  const { roster, pods, claims, volumes } = situation;
   if (!roster) return volumes;
   const kept = Object.entries(volumes).filter(
     ([id, uid]) => roster.members.some((member) => member.id === id) || claims.some((claim) => claim.uid === uid),
   );
-  const seen = roster.members.flatMap(({ id, ordinal }) => {
-    const claim = at(claims, ordinal);
-    return claim && at(pods, ordinal)?.healthy ? [[id, claim.uid] as const] : [];
+  const seen = roster.members.flatMap((member): [string, string][] => {
+    const claim = at(claims, member.ordinal);
+    // Before it fails, such a member writes its old identity to the empty volume, which spoils that for its successor.
+    if (claim && hasLostData(situation, member)) return [[`${member.id}-spoilt`, claim.uid]];
+    return claim && at(pods, member.ordinal)?.healthy ? [[member.id, claim.uid]] : [];
   });
   return Object.fromEntries([...kept, ...seen]);
 }
