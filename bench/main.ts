@@ -18,6 +18,7 @@ const SUITES: Record<string, Entry> = {
   dashboards: { load: () => import("./grafana/dashboards.ts") },
   "dashboard-sizes": { load: async () => ({ run: (await import("./grafana/dashboards.ts")).runSizes }), long: true },
   grafanas: { load: () => import("./grafana/grafanas.ts") },
+  controlplane: { load: () => import("./controlplane/startup.ts") },
 };
 
 const { values, positionals } = parseArgs({

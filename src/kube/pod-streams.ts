@@ -97,5 +97,5 @@ export async function attach(
   signal: AbortSignal,
 ): Promise<Duplex> {
   const action = `attach?container=${encodeURIComponent(container)}&stdin=true&stdout=true`;
-  return channelStream(await upgrade(connection, pod, action, signal), { output: 1, preamble: 0 });
+  return channelStream(await upgrade(connection, pod, action, signal), { output: 1, error: 3, preamble: 0 });
 }

@@ -19,6 +19,7 @@ import { etcdStatefulSet, verifySnapshot } from "./snapshot.ts";
 import type { FoundTenant, Session } from "./tenant.ts";
 
 const POLL_MS = 500;
+const VERDICT_MS = 30_000;
 
 export interface RestoreOptions {
   readonly file: string;
@@ -101,10 +102,15 @@ async function replaceData(restore: Restore, set: StatefulSet, upload: Upload): 
     podIs(({ status }) => status?.initContainerStatuses?.[0]?.state?.running),
   ).catch(notUnpacked);
   const input = await attach(connection, metadata, RECEIVER, signal).catch(notUnpacked);
-  // The container closes the connection once it has every byte. From then on only the Pod's state counts.
-  input.on("error", () => undefined);
+  // The container ends the connection once it has every byte, so an error here proves nothing. The Pod's state does.
+  input.on("error", () => undefined).resume();
   try {
-    await pipeline(createReadStream(file), input.resume(), { signal });
+    const broken = await pipeline(createReadStream(file), input, { signal }).then(() => undefined, messageOf);
+    if (broken) {
+      restore.progress(`The connection to the Pod ended: ${broken}`);
+      const received = podIs(({ status }) => status?.initContainerStatuses?.[0]?.state?.terminated);
+      await until({ ...restore, timeoutMs: VERDICT_MS }, "the Pod to confirm the upload", received);
+    }
     await until(
       restore,
       "the snapshot to be unpacked",

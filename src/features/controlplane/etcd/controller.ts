@@ -159,7 +159,11 @@ export function etcdController(settings: Settings): Controller {
       const voters = members?.filter(({ learner }) => !learner).length ?? situation.size;
       const unanswered = !situation.roster && pods.some(isReady);
       return {
-        children: [...servicesOf(plane, component), bootstrapMap(plane, bootstrapOf(situation, previous)), ...children],
+        children: [
+          ...servicesOf(plane, component, situation.size),
+          bootstrapMap(plane, bootstrapOf(situation, previous)),
+          ...children,
+        ],
         keep,
         warnings,
         intent,

@@ -40,7 +40,7 @@ export function etcdAddresses(tenant: Tenant): NonNullable<EtcdStatus["addresses
   return [{ hostname: serviceHost(tenant, etcdClientService(tenant)), port: ETCD_CLIENT_PORT }];
 }
 
-export function servicesOf(tenant: Tenant, { metadata, spec }: Custom<EtcdSpec>): Service[] {
+export function servicesOf(tenant: Tenant, { metadata, spec }: Custom<EtcdSpec>, size: number): Service[] {
   const selector = { [COMPONENT_NAME_LABEL]: metadata.name, ...roleLabels(tenant, "etcd") };
   const client = { name: "client", port: ETCD_CLIENT_PORT, protocol: "TCP" };
   const peer = { name: "peer", port: ETCD_PEER_PORT, protocol: "TCP" };
@@ -50,7 +50,8 @@ export function servicesOf(tenant: Tenant, { metadata, spec }: Custom<EtcdSpec>)
   });
   const clients = manifest(Service, {
     metadata: metadataOf(tenant, "etcd", etcdClientService(tenant)),
-    spec: { selector, ports: [client] },
+    // With no other member to turn to, waiting for a probe would only lengthen each start.
+    spec: { selector, ports: [client], publishNotReadyAddresses: size === 1 || undefined },
   });
   return [peers, patched(clients, spec.patches)];
 }
