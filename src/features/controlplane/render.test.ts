@@ -190,7 +190,7 @@ it.each([
 it("lets a patch reach the node only in a trusted namespace", async () => {
   const input = [component("etcd", podPatch({ volumes: [{ name: "root", hostPath: { path: "/" } }] }))];
   expect((await render(input, { tenantPolicy: "strict" })).errors.join()).toMatch(
-    /spec.patches .*hostPath.* tenant policy/,
+    /spec.patches.*hostPath.* tenant policy/,
   );
   expect((await render(input, { tenantPolicy: "strict", trustedNamespaces: "team" })).errors).toEqual([]);
 });

@@ -10,7 +10,7 @@ import type {
 import { PodDisruptionBudget, StatefulSet } from "../../../kube/kinds.ts";
 import { type Labels, type Metadata, manifest } from "../../../kube/objects.ts";
 import { Refusal } from "../../../runtime/problems.ts";
-import { nodeAccessOf } from "../../../workloads/node-access.ts";
+import { nodeAccess } from "../../../workloads/node-access.ts";
 import {
   COMPONENT_NAME_LABEL,
   ROLE_NAMES,
@@ -145,13 +145,19 @@ export function statefulSetOf(
     },
   });
   const result = patched(set, spec.patches);
-  const reaching = settings.policy.trusts(tenant.namespace) ? [] : nodeAccessOf(result.spec?.template.spec ?? {});
-  if (reaching.length === 0) return result;
-  throw new Refusal({
-    field: "spec.patches",
-    problem: `reaches the node through ${reaching.join(", ")}, which the tenant policy forbids`,
-    remedy: "Remove that, or ask an administrator to add the namespace to --trusted-namespaces.",
-  });
+  if (!settings.policy.trusts(tenant.namespace)) refuseNodeAccess(result);
+  return result;
+}
+
+/** Only a patch can have put such a field there. */
+function refuseNodeAccess({ spec }: StatefulSet): void {
+  const at = "spec.patches[].spec.template.spec";
+  const pod = spec?.template.spec ?? { containers: [] };
+  const containers = (["initContainers", "containers"] as const).flatMap((field) =>
+    (pod[field] ?? []).map((container, i) => [container, `${at}.${field}[${i}]`] as const),
+  );
+  const problems = nodeAccess(pod, at, containers);
+  if (problems.length > 0) throw new Refusal(problems);
 }
 
 /** A single Pod gets no budget, which could only block a node's drain. */
