@@ -56,7 +56,8 @@ export function restorePod(tenant: Tenant, set: StatefulSet, { helperImage, byte
     terminationMessagePolicy: "FallbackToLogsOnError",
     volumeMounts: [{ name: ETCD_VOLUME, mountPath: VOLUME_PATH }],
   });
-  const receive = `rm -rf ${STAGE} && mkdir ${STAGE} && head -c ${bytes} > ${STAGE}/snapshot.db`;
+  // The shell would hand its process to a last command that is redirected, and a closed output ends the attachment.
+  const receive = `rm -rf ${STAGE} && mkdir ${STAGE} && head -c ${bytes} > ${STAGE}/snapshot.db && echo received`;
   const swap = `if [ -e ${DATA_PATH} ]; then rm -rf ${DATA_PATH}.old && mv ${DATA_PATH} ${DATA_PATH}.old; fi && mv ${STAGE}/data ${DATA_PATH} && rm -rf ${STAGE}`;
   const name = memberName(tenant, 0);
   return manifest(Pod, {
