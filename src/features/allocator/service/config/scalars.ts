@@ -16,9 +16,14 @@ export function parseInterval(text: string): number | undefined {
   return total !== undefined && total < LONGEST_MS ? total : undefined;
 }
 
+/** Stops the checks of the enclosing objects, which would otherwise run on a value that was never converted. */
+function fatal(error: string): { error: string; abort: true } {
+  return { error, abort: true };
+}
+
 /** Text that YAML may have read as a number or a boolean: `replacement: 9100`. */
 export const scalar = anyValue
-  .refine((value) => ["string", "number", "boolean"].includes(typeof value), "must be text")
+  .refine((value) => ["string", "number", "boolean"].includes(typeof value), fatal("must be text"))
   .transform(String);
 
 export const scalarMap = z.record(z.string(), scalar);
@@ -45,7 +50,7 @@ export function anyCase<const T extends string>(words: readonly T[]): z.ZodType<
   const find = (text: string): T | undefined => words.find((word) => word.toLowerCase() === text.toLowerCase());
   return z
     .string()
-    .refine((text) => find(text) !== undefined, `must be one of ${words.join(", ")}`)
+    .refine((text) => find(text) !== undefined, fatal(`must be one of ${words.join(", ")}`))
     .transform((text) => find(text) as T);
 }
 

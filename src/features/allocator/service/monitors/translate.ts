@@ -1,5 +1,6 @@
 // From one monitor to its jobs, or to the reasons why it has none.
 import type * as z from "zod";
+import { messageOf } from "../../../../kube/errors.ts";
 import { isRecord } from "../../../../kube/json.ts";
 import { optionalKind, PodMonitor, ServiceMonitor } from "../../../../kube/kinds.ts";
 import type { AnyObject, Kind } from "../../../../kube/objects.ts";
@@ -102,7 +103,7 @@ function patternSize(value: unknown, field = ""): number {
 }
 
 /** Under `deny_fs_access_through_sms`, a job that would read a file is left out with a warning, and the others run. */
-export function translateMonitor(
+function translate(
   { check }: MonitorKind,
   object: Pick<AnyObject, "metadata" | "spec">,
   settings: MonitorSettings,
@@ -154,4 +155,14 @@ export function translateMonitor(
     } else jobs.push({ config: job.value.config, unsupported });
   }
   return problems.length > 0 ? { ok: false, problems } : { ok: true, value: jobs, warnings };
+}
+
+/** Never throws: whatever a monitor holds, it must harm only itself. */
+export function translateMonitor(...args: Parameters<typeof translate>): Parsing<JobSpec[]> {
+  try {
+    return translate(...args);
+  } catch (error) {
+    const problem = `could not be read (${messageOf(error)})`;
+    return { ok: false, problems: [{ field: "spec", problem, remedy: "Simplify it, and report this as a bug." }] };
+  }
 }
