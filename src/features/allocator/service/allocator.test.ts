@@ -95,6 +95,13 @@ test("a job's name is escaped as a query is, and what is unknown is empty", asyn
   }
 });
 
+test("jobs are served with no character that a YAML parser would refuse", async () => {
+  const params = { odd: ["\u007f\u0085\uffff"] };
+  const { api } = await start(shop(), jobs({ job_name: "job", params }));
+  expect((await eventually(() => api.scrapeConfigs())).job.params).toEqual(params);
+  expect((await api.get("/scrape_configs")).text).toMatch(/^[ -~]+$/);
+});
+
 test("with no collector selector, no Pod is given anything", async () => {
   const { api } = await start(shop(), { ...MONITORS, collector_selector: null });
   await eventually(async () => expect(await api.status()).toMatchObject({ ready: true, unassigned: { count: 2 } }));

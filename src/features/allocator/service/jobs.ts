@@ -2,7 +2,7 @@
 import { compareText, sameJson } from "../../../kube/json.ts";
 import type { Allocation } from "./allocation/allocation.ts";
 import { withoutSecrets } from "./config/http-client.ts";
-import type { JobSpec } from "./config/scrape-config.ts";
+import type { JobSpec, ScrapeConfig } from "./config/scrape-config.ts";
 import type { OpenSources } from "./discovery/open.ts";
 import { Job } from "./job.ts";
 import type { ProblemList } from "./problems.ts";
@@ -36,10 +36,22 @@ export interface JobTimings {
   sliced(seconds: number): void;
 }
 
+/** JSON that is YAML too, which is how collectors read it: YAML forbids some characters that JSON leaves bare. */
+function encode(value: unknown): string {
+  return JSON.stringify(value).replace(
+    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+/** Collectors discard discovery blocks, but first refuse all jobs if one has a mechanism or a field that their build lacks. */
+function forCollectors({ dns_sd_configs: _, kubernetes_sd_configs: blocks, ...config }: ScrapeConfig): object {
+  return { ...config, kubernetes_sd_configs: blocks?.map(({ role, namespaces }) => ({ role, namespaces })) };
+}
+
 function hold(job: Job, spec: JobSpec): Held {
-  // Collectors discard discovery blocks, but first refuse all jobs if they were built without one block's mechanism.
-  const { dns_sd_configs: _, ...config } = spec.config;
-  const member = (value: unknown): string => `${JSON.stringify(job.name)}:${JSON.stringify(value)}`;
+  const config = forCollectors(spec.config);
+  const member = (value: unknown): string => `${encode(job.name)}:${encode(value)}`;
   const [masked, revealed] = [member(withoutSecrets(config)), member(config)];
   return { job, spec, masked, revealed: revealed === masked ? masked : revealed };
 }

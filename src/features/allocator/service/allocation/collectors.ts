@@ -84,6 +84,7 @@ export class CollectorWatch {
     this.#settings = settings;
     this.#onChange = onChange;
     this.#reader = { changed: review, stateChanged: review };
+    // It says nothing new, but gives each namespace a store of its own, which never widens to the cluster.
     const fieldSelector = `metadata.namespace=${settings.namespace}`;
     this.#store = stores.of(CANDIDATES, { labelSelector: formatSelector(settings.selector), fieldSelector });
     this.#store.read(this.#reader, [settings.namespace]);

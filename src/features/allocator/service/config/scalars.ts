@@ -26,8 +26,21 @@ export const scalar = anyValue
   .refine((value) => ["string", "number", "boolean"].includes(typeof value), fatal("must be text"))
   .transform(String);
 
-export const scalarMap = z.record(z.string(), scalar);
-export const scalarLists = z.record(z.string(), z.array(scalar));
+/** A YAML parser takes no key of more than 1,024 characters, and one character can take six to write. */
+export const LONGEST_KEY = 1000;
+
+export function isKey(text: string): boolean {
+  return text !== "" && JSON.stringify(text).replace(/[^ -~]/g, "\\u0000").length <= LONGEST_KEY;
+}
+
+export function mapOf<Value extends z.ZodType>(value: Value): z.ZodRecord<z.ZodString, Value> {
+  return z
+    .record(z.string(), value)
+    .refine((map) => Object.keys(map).every(isKey), `must have names of 1 to ${LONGEST_KEY} characters`);
+}
+
+export const scalarMap = mapOf(scalar);
+export const scalarLists = mapOf(z.array(scalar));
 export const count = z.int().min(0);
 
 /** Empty or zero asks for the default. */

@@ -7,7 +7,7 @@ import { anyValue } from "../../../../runtime/api/fields.ts";
 import { type Parsing, parseValue } from "../../../../runtime/api/parse.ts";
 import { fieldName } from "../../../../runtime/problems.ts";
 import { SUPPORTED_DISCOVERY, unsupportedDiscovery } from "../../discovery-support.ts";
-import { completeRule } from "../relabel/rule.ts";
+import { completeRule, type Rule } from "../relabel/rule.ts";
 import { DISCOVERY_FIELDS } from "./discovery.ts";
 import { checkHttpClient, HTTP_CLIENT_FIELDS } from "./http-client.ts";
 import {
@@ -15,6 +15,8 @@ import {
   checkRule,
   count,
   interval,
+  isKey,
+  LONGEST_KEY,
   parseInterval,
   protocol,
   protocols,
@@ -72,7 +74,7 @@ export const globalConfig = inherited
 
 const scrapeConfig = z
   .object({
-    job_name: scalar.refine(Boolean, "must not be empty"),
+    job_name: scalar.refine(isKey, `must have 1 to ${LONGEST_KEY} characters`),
     honor_labels: z.boolean().optional(),
     honor_timestamps: z.boolean().default(true),
     track_timestamps_staleness: z.boolean().default(false),
@@ -91,10 +93,6 @@ const scrapeConfig = z
   })
   .superRefine(checkHttpClient)
   .superRefine((config, context) => {
-    if (config.metric_name_validation_scheme === "legacy" && config.metric_name_escaping_scheme === "allow-utf-8") {
-      const message = "must not be allow-utf-8 where names are validated as legacy";
-      context.addIssue({ code: "custom", path: ["metric_name_escaping_scheme"], message });
-    }
     if (config.relabel_configs?.length) return;
     for (const [i, { targets }] of (config.static_configs ?? []).entries()) {
       const at = targets.findIndex((target) => target.includes("/"));
@@ -113,6 +111,21 @@ export interface JobSpec {
 
 const milliseconds = (text: string | undefined): number => parseInterval(text ?? "") ?? 0;
 
+/** What Prometheus refuses in a job that has opted out of UTF-8 names. */
+function legacyFaults(config: ScrapeConfig): { at: Path; problem: string; remedy: string }[] {
+  if (config.metric_name_validation_scheme !== "legacy") return [];
+  const isLegacy = (rule: Rule): boolean => {
+    const written = rule.action === "labelmap" ? rule.replacement : rule.target_label;
+    const mayExpand = rule.action === "replace" || rule.action === "labelmap";
+    return !written || /^[a-zA-Z_]\w*$/.test(mayExpand ? written.replace(/\$(\{\w+\}|\w+)/g, "_") : written);
+  };
+  const places: Path[] = (["relabel_configs", "metric_relabel_configs"] as const).flatMap((list) =>
+    (config[list] ?? []).flatMap((rule, i) => (isLegacy(rule) ? [] : [[list, i]])),
+  );
+  if (config.metric_name_escaping_scheme === "allow-utf-8") places.push(["metric_name_escaping_scheme"]);
+  return places.map((at) => ({ at, problem: "needs UTF-8 names", remedy: "Change it, or validate names as utf8." }));
+}
+
 /** Checks a job, and fills in Prometheus's defaults and the global settings. */
 export function parseScrapeConfig(input: unknown, global: Inherited, path: Path): Parsing<JobSpec> {
   const isKnown = ([key]: [string, unknown]): boolean =>
@@ -123,16 +136,20 @@ export function parseScrapeConfig(input: unknown, global: Inherited, path: Path)
 
   const own = parsed.value;
   const every = [own.scrape_interval, global.scrape_interval].find(milliseconds) ?? DEFAULT_INTERVAL;
-  if (milliseconds(own.scrape_timeout) > milliseconds(every)) {
-    const field = fieldName([...path, "scrape_timeout"]);
-    return {
-      ok: false,
-      problems: [{ field, problem: `is longer than the interval, ${every}`, remedy: "Shorten it." }],
-    };
-  }
   const wanted = [own.scrape_timeout, global.scrape_timeout].find(milliseconds) ?? DEFAULT_TIMEOUT;
   const timeout = milliseconds(wanted) > milliseconds(every) ? every : wanted;
   const config = { ...global, ...own, scrape_interval: every, scrape_timeout: timeout };
+  const tooSlow = { at: ["scrape_timeout"], problem: `is longer than the interval, ${every}`, remedy: "Shorten it." };
+  const faults = [
+    ...(milliseconds(own.scrape_timeout) > milliseconds(every) ? [tooSlow] : []),
+    ...legacyFaults(config),
+  ];
+  if (faults.length > 0) {
+    return {
+      ok: false,
+      problems: faults.map(({ at, ...fault }) => ({ field: fieldName([...path, ...at]), ...fault })),
+    };
+  }
   return { ...parsed, value: { config, unsupported: unsupportedDiscovery(input as JsonObject) } };
 }
 

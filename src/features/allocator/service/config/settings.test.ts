@@ -68,6 +68,11 @@ test.each([
     'config.scrape_configs[1].job_name repeats "a"',
   ],
   [withJob("scrape_interval: 1.5s"), "config.scrape_configs[0].scrape_interval must be a duration"],
+  [withJob(`params: {${"a".repeat(1001)}: [b]}`), "params must have names of 1 to 1000 characters"],
+  [
+    withJob("relabel_configs: [{target_label: a.b}]", "{metric_name_validation_scheme: legacy}"),
+    "relabel_configs[0] needs UTF-8 names",
+  ],
   [withJob("scrape_timeout: 2m"), "scrape_timeout is longer than the interval, 1m"],
   [
     withJob("metric_relabel_configs: [{action: drop, regex: '(?=a)'}]"),
@@ -79,7 +84,7 @@ test.each([
   [withJob("static_configs: [{targets: ['http://a']}]"), "static_configs[0].targets[0] must be host:port"],
   [withJob("dns_sd_configs: [{names: [a], type: A}]"), "dns_sd_configs[0].port must be set"],
   [withJob("kubernetes_sd_configs: [{role: node, selectors: [{role: pod}]}]"), "selectors[0].role must be one of node"],
-])("%s is refused", (text, message) => {
+])("a bad file is refused, by field: %#", (text, message) => {
   expect(() => parse(text)).toThrow(message);
 });
 

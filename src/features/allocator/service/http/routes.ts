@@ -2,6 +2,7 @@ import type { RequestListener, ServerResponse } from "node:http";
 import { messageOf } from "../../../../kube/errors.ts";
 import { respond } from "../../../../runtime/http.ts";
 import type { Logger } from "../../../../runtime/log.ts";
+import type { Seat } from "../allocation/seat.ts";
 import type { Allocator } from "../allocator.ts";
 import { explain, status } from "./explain.ts";
 
@@ -50,6 +51,19 @@ function respondUnavailable(response: ServerResponse, reason: string): void {
   respond(response, 503, `Not ready. ${reason}\n`);
 }
 
+/** Sends the collectors' own encoded answers, with no copy of them. */
+function respondWithAllShares(response: ServerResponse, seats: readonly Seat[], job: string): void {
+  const members = seats.flatMap((seat, i) => {
+    const link = JSON.stringify(`${targetsPath(job)}?collector_id=${escapeName(seat.name)}`);
+    return [`${i > 0 ? "," : ""}${JSON.stringify(seat.name)}:{"_link":${link},"targets":`, seat.body(job), "}"];
+  });
+  const parts = ["{", ...members, "}"];
+  const length = parts.reduce((sum, part) => sum + Buffer.byteLength(part), 0);
+  response.writeHead(200, { "content-type": JSON_TYPE, "content-length": length });
+  for (const part of parts) response.write(part);
+  response.end();
+}
+
 function answerTargets({ allocator: { jobs, allocation }, response, query, job: escaped }: Call): void {
   const job = unescapeName(escaped);
   const unavailable = job === undefined ? undefined : jobs.get(job)?.unavailable;
@@ -57,13 +71,7 @@ function answerTargets({ allocator: { jobs, allocation }, response, query, job: 
   if (job === undefined) respond(response, 400, "The job's name is not escaped correctly.\n");
   else if (unavailable) respondUnavailable(response, unavailable);
   else if (collector !== null) respond(response, 200, allocation.seat(collector)?.body(job) ?? "[]", JSON_TYPE);
-  else {
-    const members = allocation.seats.map((seat) => {
-      const link = JSON.stringify(`${targetsPath(job)}?collector_id=${escapeName(seat.name)}`);
-      return `${JSON.stringify(seat.name)}:{"_link":${link},"targets":${seat.body(job)}}`;
-    });
-    respond(response, 200, `{${members.join(",")}}`, JSON_TYPE);
-  }
+  else respondWithAllShares(response, allocation.seats, job);
 }
 
 function answerExplain({ allocator, response, query }: Call): void {
