@@ -1,4 +1,5 @@
 import { runAllocator } from "../../features/allocator/service/index.ts";
+import { keepHeapSmall } from "../../runtime/heap.ts";
 import { createLogger, LOG_LEVELS } from "../../runtime/log.ts";
 import type { DefineCommand } from "../command.ts";
 import { addFlags, type Flag, optionalText, text, toggle, valueFlag } from "../flags.ts";
@@ -18,6 +19,8 @@ function logLevel(value: string): (typeof LOG_LEVELS)[number] {
 }
 
 const LOG_FORMAT = "Accepted, but logs are always JSON lines.";
+/** Relabelling makes much short-lived garbage, so only the old generation is held back. */
+const YOUNG_MEGABYTES = 32;
 
 const FLAGS = {
   configFile: text("The configuration file. It is read again when it changes.", "/conf/targetallocator.yaml"),
@@ -41,6 +44,7 @@ export const define: DefineCommand = (command) => {
   const read = addFlags(command, FLAGS);
   return async ({ environment, signal }) => {
     const flags = read(environment);
+    keepHeapSmall(YOUNG_MEGABYTES);
     const log = createLogger(flags.logLevel);
     if (flags.zapDevel || flags.zapEncoder)
       log.info("Flags for the log's format have no effect: it is always JSON lines.");

@@ -25,6 +25,13 @@ async function createNode(client: Client, name: string): Promise<void> {
   await client.patch(Node, metadata, { status }, { subresource: "status" });
 }
 
+/** The pretend node's lease lapses in time. Its Pods start out as that would leave them, so that they never change. */
+function unchanging(pod: Pod): Pod {
+  if (!pod.spec?.nodeName) return pod;
+  const spec = { ...pod.spec, tolerations: [{ operator: "Exists" }] };
+  return { ...pod, spec, status: { ...pod.status, conditions: [{ type: "Ready", status: "False" }] } };
+}
+
 function podsOf(namespace: string, nodeName: string): Pod[] {
   const web = (i: number): Pod => {
     const annotations = { "prometheus.io/scrape": String(i !== 2), "prometheus.io/port": "9090", note: 'a "b"\\ é' };
@@ -50,7 +57,7 @@ function podsOf(namespace: string, nodeName: string): Pod[] {
     web(2),
     {
       ...finished,
-      status: { ...finished.status, phase: "Succeeded", conditions: [{ type: "Ready", status: "False" }] },
+      status: { ...finished.status, phase: "Succeeded" },
     },
     batch,
     { ...runningPod({ namespace, name: "pending" }, "", PORTS), status: {} },
@@ -81,7 +88,7 @@ async function createServices(client: Client, namespace: string, web: readonly P
     targetRef,
   }));
   await applyAsUser(client, Endpoints, {
-    metadata: { namespace, name: "web", labels: { "endpointslice.kubernetes.io/skip-mirror": "true" } },
+    metadata: { namespace, name: "web", labels: { app: "web", "endpointslice.kubernetes.io/skip-mirror": "true" } },
     subsets: [{ ports, addresses: addresses.slice(1), notReadyAddresses: addresses.slice(0, 1) }],
   });
   await applyAsUser(client, Service, {
@@ -106,7 +113,7 @@ async function createIngress(client: Client, namespace: string): Promise<void> {
 /** Also makes a Node named after the namespace, and two collectors. The function returned removes the Pods and the Node. */
 export async function createShop(client: Client, namespace: string): Promise<() => Promise<void>> {
   await createNode(client, namespace);
-  const pods = podsOf(namespace, namespace);
+  const pods = podsOf(namespace, namespace).map(unchanging);
   // A Pod is refused until its namespace has a service account.
   await eventually(() => client.create(Pod, pods[0] as Pod, { dryRun: true }));
   for (const pod of pods) await createWithStatus(client, pod);

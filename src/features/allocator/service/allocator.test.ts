@@ -277,7 +277,7 @@ describe("monitors", () => {
     configure({ ...config, allow_insecure_auth_secrets: true });
     expect(await credentials()).toBe("first");
     cluster.put(secret("second"));
-    await eventually(async () => expect([await credentials(), await api.problems()]).toEqual(["second", []]), 30_000);
+    await eventually(async () => expect([await credentials(), await api.problems()]).toEqual(["second", []]));
   });
 });
 
@@ -343,7 +343,7 @@ test("after any history, it serves what a fresh start would", async () => {
       }
       const fresh = await start(new MemoryCluster(cluster.objects.reverse()), config);
       const expected = await eventually(() => answers(fresh));
-      await eventually(() => expect(answers(veteran)).toEqual(expected), 10_000);
+      await eventually(() => expect(answers(veteran)).toEqual(expected));
       fromMonitors += expected.shares.filter((line) => line.includes("Monitor/")).length;
     }),
     { seed: 4, numRuns: 60, endOnFailure: true },

@@ -1,9 +1,9 @@
 import xxhash from "xxhash-wasm";
+import { ADDRESS } from "./labels.ts";
 import type { Draft } from "./relabel/draft.ts";
 
 const { h32, h64 } = await xxhash();
 
-/** Valid UTF-8 text from Kubernetes or Prometheus never holds this by chance. */
 const SEPARATOR = "\u0000";
 
 export function hash32(text: string): number {
@@ -18,14 +18,16 @@ export interface Fingerprint {
 }
 
 export function fingerprint(job: string, relabelled: Draft): Fingerprint {
-  const labels: string[] = [];
-  const parameters: string[] = [];
-  relabelled.forEach((name, value) => {
-    if (name.startsWith("__meta_")) return;
-    const pair = name + SEPARATOR + value;
-    labels.push(pair);
-    if (name.startsWith("__param_")) parameters.push(pair);
+  const names: string[] = [];
+  relabelled.forEach((name) => {
+    if (!name.startsWith("__meta_")) names.push(name);
   });
-  const url = [job, relabelled.get("__address__"), relabelled.get("__metrics_path__"), ...parameters.sort()];
-  return { identity: h64(labels.sort().join(SEPARATOR)), placement: hash32(url.join(SEPARATOR)) };
+  let labels = "";
+  let url = job;
+  for (const name of names.sort()) {
+    const pair = SEPARATOR + name + SEPARATOR + relabelled.get(name);
+    labels += pair;
+    if (name === ADDRESS || name === "__metrics_path__" || name.startsWith("__param_")) url += pair;
+  }
+  return { identity: h64(labels), placement: hash32(url) };
 }

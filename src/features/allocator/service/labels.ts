@@ -30,6 +30,11 @@ export class Layer {
     return undefined;
   }
 
+  forEach(visit: (name: string, value: string) => void): void {
+    const { cells } = this;
+    for (let i = 0; i < cells.length; i += 2) visit(cells[i] as string, cells[i + 1] as string);
+  }
+
   equals(other: Layer): boolean {
     return this === other || sameItems(this.cells, other.cells, Object.is);
   }
@@ -72,9 +77,7 @@ export function labelIn(layers: readonly Layer[], name: string): string | undefi
 
 export function forEachLabel(target: Target, visit: (name: string, value: string) => void): void {
   visit(ADDRESS, target.address);
-  for (const { cells } of target.layers) {
-    for (let i = 0; i < cells.length; i += 2) visit(cells[i] as string, cells[i + 1] as string);
-  }
+  for (const layer of target.layers) layer.forEach(visit);
 }
 
 export function labelsOf(target: Target): Labels {

@@ -18,7 +18,9 @@ export function highestScore({ placement }: Entry, seats: readonly Seat[]): Seat
   let bestScore = 0;
   for (const seat of seats) {
     const score = scramble(placement ^ seat.seed);
-    if (!best || score > bestScore || (score === bestScore && seat.name < best.name)) [best, bestScore] = [seat, score];
+    if (best && (score < bestScore || (score === bestScore && seat.name > best.name))) continue;
+    best = seat;
+    bestScore = score;
   }
   return best;
 }

@@ -111,6 +111,14 @@ export function checkHttpClient(client: HttpClient, context: z.RefinementCtx): v
   checkProxy(client, context);
 }
 
+/** The settings with the older spelling of a bearer token turned into the current one. */
+export function withAuthorization<T extends HttpClient>(client: T): T {
+  const { bearer_token: credentials, bearer_token_file: credentials_file } = client;
+  if (!credentials && !credentials_file) return client;
+  const authorization = { type: "Bearer", credentials, credentials_file };
+  return { ...client, authorization, bearer_token: undefined, bearer_token_file: undefined };
+}
+
 const MASK = "<secret>";
 const SECRET_FIELDS = new Set([
   "password",

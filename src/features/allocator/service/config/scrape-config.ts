@@ -9,7 +9,7 @@ import { fieldName } from "../../../../runtime/problems.ts";
 import { SUPPORTED_DISCOVERY, unsupportedDiscovery } from "../../discovery-support.ts";
 import { completeRule, type Rule } from "../relabel/rule.ts";
 import { DISCOVERY_FIELDS } from "./discovery.ts";
-import { checkHttpClient, HTTP_CLIENT_FIELDS } from "./http-client.ts";
+import { checkHttpClient, HTTP_CLIENT_FIELDS, withAuthorization } from "./http-client.ts";
 import {
   byteSize,
   checkRule,
@@ -134,7 +134,7 @@ export function parseScrapeConfig(input: unknown, global: Inherited, path: Path)
   const parsed = parseValue(scrapeConfig, known, path);
   if (!parsed.ok) return parsed;
 
-  const own = parsed.value;
+  const own = withAuthorization(parsed.value);
   const every = [own.scrape_interval, global.scrape_interval].find(milliseconds) ?? DEFAULT_INTERVAL;
   const wanted = [own.scrape_timeout, global.scrape_timeout].find(milliseconds) ?? DEFAULT_TIMEOUT;
   const timeout = milliseconds(wanted) > milliseconds(every) ? every : wanted;

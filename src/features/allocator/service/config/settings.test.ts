@@ -42,6 +42,10 @@ test("a job gets Prometheus's defaults, and the global settings", () => {
   expect(job).not.toHaveProperty("external_labels");
 });
 
+test("a bearer token is served in its current spelling", () => {
+  expect(jobOf("bearer_token_file: /token").authorization).toEqual({ type: "Bearer", credentials_file: "/token" });
+});
+
 test("numbers and booleans are text where Prometheus takes text", () => {
   expect(
     jobOf("relabel_configs: [{action: Keep, regex: true}, {target_label: a, replacement: 9100}]").relabel_configs,

@@ -93,12 +93,14 @@ interface EndpointJob {
   readonly role: string;
   /** The role of the objects that the monitor's selector picks. */
   readonly selects: string;
+  /** Rules that come before the selector's. */
+  readonly first?: readonly Rule[];
   readonly rules: readonly Rule[];
 }
 
 function endpointJob(spec: MonitorSpec, endpoint: EndpointSpec, job: EndpointJob, context: Context): GeneratedJob {
   const onServer = spec.selectorMechanism === "RoleSelector";
-  const rules = [...(onServer ? [] : selectorRules(job.selects, spec.selector)), ...job.rules];
+  const rules = [...(job.first ?? []), ...(onServer ? [] : selectorRules(job.selects, spec.selector)), ...job.rules];
   const label = formatSelector(fromLabelSelector(spec.selector));
   const discovery = {
     role: job.role,
@@ -162,8 +164,8 @@ export function podMonitorJobs(spec: z.output<typeof podMonitor>, context: Conte
   const key = `${context.namespace}/${context.name}`;
   return spec.podMetricsEndpoints.map((endpoint, i) => {
     const { port, portNumber, targetPort } = endpoint;
+    const first = endpoint.filterRunning ? [DROP_FINISHED] : [];
     const rules = [
-      ...(endpoint.filterRunning ? [DROP_FINISHED] : []),
       ...when(port || portNumber || targetPort, containerPortRule),
       COPY_NAMESPACE,
       COPY_CONTAINER,
@@ -177,7 +179,7 @@ export function podMonitorJobs(spec: z.output<typeof podMonitor>, context: Conte
     return endpointJob(
       spec,
       endpoint,
-      { name: `podMonitor/${key}/${i}`, field, role: "pod", selects: "pod", rules },
+      { name: `podMonitor/${key}/${i}`, field, role: "pod", selects: "pod", first, rules },
       context,
     );
   });

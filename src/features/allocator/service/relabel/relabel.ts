@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { compareText } from "../../../../kube/json.ts";
 import type { Labels } from "../../../../kube/objects.ts";
-import { ADDRESS, type Target } from "../labels.ts";
+import { ADDRESS, Layer, type Target } from "../labels.ts";
 import { Draft, TooCostly } from "./draft.ts";
 import { type Captures, compilePattern, compileTemplate, type Pattern, type Template } from "./pattern.ts";
 import { type Action, RULE_DEFAULTS, type Rule, regexOf } from "./rule.ts";
@@ -105,7 +105,7 @@ const STEPS: Record<Action, (rule: Rule, pattern: Pattern) => Step> = {
         if (captures) copies.push([name, expand(draft, template, captures), value]);
       });
       // Where two labels map to one name, the later in name order wins.
-      for (const [, to, value] of copies.sort(([a], [b]) => compareText(a, b))) draft.set(to, value);
+      for (const [, to, value] of copies.sort((a, b) => compareText(a[0], b[0]))) draft.set(to, value);
       return true;
     };
   },
@@ -114,10 +114,9 @@ const STEPS: Record<Action, (rule: Rule, pattern: Pattern) => Step> = {
 /** Runs valid rules as Prometheus does. `seeds` are the labels that a target gets beforehand unless it has them. */
 export function compileRules(rules: readonly Rule[], seeds: Labels): Relabeller {
   const steps = rules.map((rule) => STEPS[rule.action](rule, compilePattern(regexOf(rule))));
-  const seeded = Object.entries(seeds);
+  const seeded = new Layer(Object.entries(seeds));
   return (target) => {
-    const labels = new Draft(target);
-    for (const [name, value] of seeded) if (labels.get(name) === "") labels.set(name, value);
+    const labels = new Draft(target, seeded);
     let rule = 0;
     try {
       for (; rule < steps.length; rule += 1) {

@@ -207,14 +207,14 @@ function backend(
 export const SLICES = summary(EndpointSlice, (slice): BackendsSummary => {
   const backends = (slice.endpoints ?? []).flatMap((endpoint) => {
     const { addresses, conditions, hostname, nodeName, targetRef, zone, deprecatedTopology } = endpoint;
-    if (!addresses[0]) return [];
     const own = { address_target_name: targetRef?.name, endpoint_hostname: hostname, endpoint_node_name: nodeName };
     const common = sharedLayer([
       ...pairs("endpointslice", { address_target_kind: targetRef?.kind, endpoint_zone: zone }),
       ...pairs("endpointslice_endpoint_conditions", { ...conditions }),
       ...entryPairs("endpointslice_endpoint_topology", deprecatedTopology, "endpointslice_endpoint_topology_present"),
     ]);
-    return backend(addresses[0], nodeName, targetRef, [new Layer(pairs("endpointslice", own)), common]);
+    const layers = [new Layer(pairs("endpointslice", own)), common];
+    return addresses.map((address) => backend(address, nodeName, targetRef, layers));
   });
   const ports = (slice.ports ?? []).map(({ name, port, protocol, appProtocol }) => ({
     number: port,
