@@ -21,6 +21,14 @@ const options = {
 rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   build({ ...options, entryPoints: { signalbox: "src/cli/main.ts" }, outdir: "dist", splitting: true }),
+  build({
+    entryPoints: ["main.ts", "index.html", "style.css"].map((file) => `src/console/page/${file}`),
+    outdir: "dist/console",
+    bundle: true,
+    format: "esm",
+    loader: { ".html": "copy" },
+    logLevel: "warning",
+  }),
   // Programs that the sandbox starts. Each is one file, which can stand alone.
   build({
     ...options,

@@ -15,6 +15,7 @@ const GENERATORS: Record<string, Generator> = {
   },
   chart: async () => (await import("./generators/chart.ts")).chartFiles(),
   manifest: async () => (await import("./generators/manifest.ts")).manifestFiles(),
+  reference: async () => (await import("./generators/reference.ts")).referenceFiles(),
 };
 
 const { values, positionals } = parseArgs({ options: { check: { type: "boolean" } }, allowPositionals: true });

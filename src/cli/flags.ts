@@ -107,7 +107,7 @@ export function list(help: string, options?: FlagOptions): Flag<readonly string[
   return { ...options, help, placeholder: "<a,b>", read };
 }
 
-const nameOf = (key: string): string => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+export const nameOf = (key: string): string => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 
 export function variablesOf(key: string, flag: Flag<unknown>): string[] {
   return [`SIGNALBOX_${nameOf(key).toUpperCase().replaceAll("-", "_")}`, ...(flag.env ?? [])];

@@ -72,6 +72,17 @@ export interface Finding {
   readonly text: string;
 }
 
+/** Where the console finds the metrics of a feature's collectors or allocators, and what they mean. */
+export interface Meter {
+  /** Picks the Pods. */
+  readonly labelSelector: string;
+  /** The name that a Pod shares with its replicas. */
+  nameOf(pod: Pod): string;
+  portOf(pod: Pod): number;
+  /** Whose data an exporter sends, and where to. Undefined leaves the exporter out. */
+  endsOf?(exporter: string, pod: Pod): { readonly source: string; readonly backend: string } | undefined;
+}
+
 /** Everything that the runtime needs to know about a feature. */
 export interface Feature {
   /** The kinds whose CRDs it installs. */
@@ -79,6 +90,7 @@ export interface Feature {
   readonly controllers: readonly Controller[];
   readonly webhooks?: readonly Webhook[];
   readonly tasks?: readonly Task[];
+  readonly meter?: Meter;
   registerMetrics?(registry: Registry): void;
   /** It may read the feature's resources, and any kind that one of its controllers does. */
   explainPod?(pod: Pod, view: View): readonly Finding[];

@@ -1,5 +1,6 @@
 // The operator as a process of its own, with exactly the rights that its features declare.
 import { featuresFor } from "../../src/cli/feature-flags.ts";
+import { nameOf } from "../../src/cli/flags.ts";
 import { parseSamples, type Sample, sumOf } from "../../src/kube/exposition.ts";
 import type { PolicyRule } from "../../src/kube/generated/types.ts";
 import type { JsonObject } from "../../src/kube/json.ts";
@@ -176,9 +177,7 @@ export async function prepareOperator(cluster: Cluster, options: OperatorOptions
     "--health-probe-bind-address=127.0.0.1:0",
     ...(watch.length > 0 ? [`--watch-namespaces=${watch}`] : []),
     ...(webhooks ? await webhookArgs(cluster, inside) : []),
-    ...Object.entries(flags).map(
-      ([key, value]) => `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}=${value}`,
-    ),
+    ...Object.entries(flags).map(([key, value]) => `--${nameOf(key)}=${value}`),
     ...args,
   ];
   return new Operator(cluster, options, features, identity.user, namespace, inside ? cluster.inside(command) : command);

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
@@ -12,6 +12,22 @@ const running = new Set<ChildProcess>();
 process.once("exit", () => {
   for (const child of running) child.kill("SIGKILL");
 });
+
+export interface Finished {
+  readonly code: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+}
+
+/** Runs one of the built program's commands to its end. */
+export function signalbox(...args: string[]): Promise<Finished> {
+  const [node = "", ...entry] = SIGNALBOX;
+  return new Promise((resolve) => {
+    const child = execFile(node, [...entry, ...args], { env: {}, maxBuffer: 2 ** 28 }, (_, stdout, stderr) =>
+      resolve({ code: child.exitCode, stdout, stderr }),
+    );
+  });
+}
 
 /** A process that a test or a benchmark started. `SIGNALBOX_TEST_LOGS=1` shows its output as it comes. */
 export class Program {

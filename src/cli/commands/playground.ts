@@ -1,10 +1,16 @@
+import { startConsole } from "../../console/server.ts";
 import { otlpEndpoint } from "../../features/routing/api/names.ts";
+import { Client } from "../../kube/client.ts";
+import { loadConnection } from "../../kube/connection.ts";
 import { formatDuration, pause } from "../../kube/time.ts";
+import { createLogger } from "../../runtime/log.ts";
 import type { OpenSite } from "../../sandbox/open-site.ts";
+import { packageFile } from "../../sandbox/package-files.ts";
 import { type Playground, startPlayground } from "../../sandbox/playground/playground.ts";
 import { isComplete, scoreboard } from "../../sandbox/playground/scoreboard.ts";
 import { inOwnCluster, inSandbox, type Venue } from "../../sandbox/playground/venues.ts";
 import type { DefineCommand } from "../command.ts";
+import { featuresFor } from "../feature-flags.ts";
 import { addFlags, choice, duration, optionalText, text, toggle } from "../flags.ts";
 
 const REFRESH_MS = 1000;
@@ -36,10 +42,17 @@ async function awaitArrival(playground: Playground, timeoutMs: number, signal: A
   console.log("Traces, metrics and logs reached every backend.");
 }
 
+async function openConsole({ kubeconfig }: Playground, signal: AbortSignal): Promise<number> {
+  const context = { client: Client.connect(await loadConnection({ kubeconfig })), log: createLogger("silent"), signal };
+  const address = { host: "127.0.0.1", port: 0 };
+  return startConsole(context, { features: await featuresFor({}), address, pageFolder: packageFile("dist/console") });
+}
+
 async function showLive(playground: Playground, signal: AbortSignal): Promise<void> {
   const { kubeconfig, namespace, operatorLog } = playground;
   console.log(`
-The playground is running. Ctrl-C removes it. In another shell:
+The playground is running. Ctrl-C removes it.
+Its console is at http://localhost:${await openConsole(playground, signal)}/. In another shell:
 
   export KUBECONFIG=${kubeconfig}
   kubectl -n ${namespace} get opentelemetrycollectors,pods

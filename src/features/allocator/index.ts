@@ -16,6 +16,7 @@ import { OpenTelemetryCollector } from "../collector/api/resource.ts";
 import { TargetAllocator } from "./api/resource.ts";
 import { Certificate, Issuer } from "./certificates.ts";
 import { candidatesUnder } from "./members.ts";
+import { allocatorMeter } from "./meter.ts";
 import { planAllocator } from "./plan.ts";
 import type { AllocatorSettings } from "./settings.ts";
 
@@ -34,5 +35,5 @@ export function allocatorFeature(settings: AllocatorSettings): Feature {
     plan: (allocator, view) => planAllocator(allocator, view, settings, candidates),
     sync: (_, needs, { client }) => audit.report(client, needs),
   });
-  return { resources: [TargetAllocator], controllers: [controller] };
+  return { meter: allocatorMeter, resources: [TargetAllocator], controllers: [controller] };
 }

@@ -21,6 +21,7 @@ import { TargetAllocator } from "../allocator/api/resource.ts";
 import { OpenTelemetryCollector } from "./api/resource.ts";
 import { CollectorPod } from "./config-maps.ts";
 import { explainPod } from "./explain.ts";
+import { collectorMeter } from "./meter.ts";
 import { planCollector } from "./plan.ts";
 import { GRANT_RIGHT, grantReview, isGranted } from "./rbac/grant.ts";
 import type { CollectorSettings } from "./settings.ts";
@@ -64,6 +65,7 @@ function collectorController(settings: CollectorSettings): Controller {
 
 export function collectorFeature(settings: CollectorSettings): Feature {
   return {
+    meter: collectorMeter,
     resources: [OpenTelemetryCollector],
     controllers: [collectorController(settings)],
     webhooks: [sidecarWebhook(settings), ...(settings.automaticRbac ? [grantReview(settings)] : [])],

@@ -7,6 +7,7 @@ import { Catalog } from "./catalog.ts";
 import { explainPod } from "./explain.ts";
 import { gatewayController } from "./fleet/controller.ts";
 import type { FlowBoard } from "./flow/conditions.ts";
+import { routingMeter } from "./flow/meter.ts";
 import { flowTask } from "./flow/task.ts";
 import { pipelineController } from "./pipelines/controller.ts";
 import { PIPELINE_KINDS } from "./pipelines/kinds.ts";
@@ -17,6 +18,7 @@ export function routingFeature(settings: RoutingSettings): Feature {
   const catalog = new Catalog(settings);
   const flows: FlowBoard = new Board();
   return {
+    meter: routingMeter,
     resources: [TelemetryGateway, TelemetryRoute, ...Object.values(PIPELINE_KINDS)],
     controllers: [
       gatewayController(settings, catalog, flows),

@@ -62,22 +62,36 @@ function wroteProvenance({ fieldsV1, subresource }: ManagedFieldsEntry): boolean
   return "f:ownerReferences" in metadata || (isRecord(labels) && "f:app.kubernetes.io/managed-by" in labels);
 }
 
+function isOurs({ manager, operation }: ManagedFieldsEntry): boolean {
+  return manager === FIELD_MANAGER && operation === "Apply";
+}
+
+function formerEntries({ metadata }: KubeObject): ManagedFieldsEntry[] {
+  return metadata.managedFields?.filter((entry) => entry.manager !== FIELD_MANAGER && wroteProvenance(entry)) ?? [];
+}
+
+function fieldsOf(entries: readonly ManagedFieldsEntry[]): JsonObject {
+  return entries.reduce<JsonObject>((fields, entry) => union(fields, entry.fieldsV1 ?? {}), {});
+}
+
+/** The fields that the old operator manages, as a managed-fields set. Undefined if it manages none. */
+export function formerFields(live: KubeObject): JsonObject | undefined {
+  const former = formerEntries(live);
+  return former.length > 0 ? fieldsOf(former) : undefined;
+}
+
 /**
  * The JSON patch that makes the old operator's fields ours, without which an apply could never remove one, and that
  * drops a former controller's reference. Undefined if there is nothing to take over.
  */
 export function takeoverPatch(live: KubeObject, wanted: KubeObject): JsonObject[] | undefined {
   const { managedFields = [], resourceVersion, ownerReferences = [] } = live.metadata;
-  const isOurs = ({ manager, operation }: ManagedFieldsEntry): boolean =>
-    manager === FIELD_MANAGER && operation === "Apply";
-  const former = managedFields.filter(
-    (entry) => wroteProvenance(entry) && !isOurs(entry) && entry.manager !== FIELD_MANAGER,
-  );
+  const former = formerEntries(live);
   const references = ownerReferences.filter(({ controller, uid }) => !controller || uid === controllerOf(wanted)?.uid);
   const patch: JsonObject[] = [];
   if (former.length > 0) {
     const taken = [...former, ...managedFields.filter(isOurs)];
-    const fieldsV1 = taken.reduce<JsonObject>((fields, entry) => union(fields, entry.fieldsV1 ?? {}), {});
+    const fieldsV1 = fieldsOf(taken);
     const ours = {
       manager: FIELD_MANAGER,
       operation: "Apply",

@@ -1,0 +1,104 @@
+// Removes what would get in the way once the operator is gone. It deletes no workload and no resource of a user's.
+import type { Client } from "../kube/client.ts";
+import { tolerate } from "../kube/errors.ts";
+import { Lease, Secret } from "../kube/kinds.ts";
+import { describe, type Kind, type KubeObject } from "../kube/objects.ts";
+import type { Resource } from "../runtime/api/resource.ts";
+import type { Controller } from "../runtime/controller.ts";
+import { CustomResourceDefinition, crdName } from "../runtime/crds/definition.ts";
+import type { Feature } from "../runtime/feature.ts";
+import { APPLIED, RELEASE, ROLE } from "../runtime/keys.ts";
+import { CONFIGURATION_KINDS } from "../runtime/webhook/registration.ts";
+import { servedAmong } from "./inventory.ts";
+
+export interface Removal {
+  readonly description: string;
+  carryOut(): Promise<unknown>;
+}
+
+export interface UninstallPlan {
+  /** Holders of Leases that were renewed a moment ago. They would put everything back. */
+  readonly running: readonly string[];
+  readonly removals: readonly Removal[];
+}
+
+function deletion(client: Client, kind: Kind, object: KubeObject): Removal {
+  return {
+    description: `delete ${describe(object)}`,
+    carryOut: () => client.delete(kind, object.metadata, { preconditions: { uid: object.metadata.uid } }),
+  };
+}
+
+async function finalizerRemovals(client: Client, { resource, finalizer }: Controller): Promise<Removal[]> {
+  if (!finalizer) return [];
+  const objects = await client.list(resource, { metadataOnly: true });
+  return objects.flatMap((object) => {
+    const index = object.metadata.finalizers?.indexOf(finalizer.name) ?? -1;
+    const path = `/metadata/finalizers/${index}`;
+    const patch = [
+      { op: "test", path, value: finalizer.name },
+      { op: "remove", path },
+    ];
+    const carryOut = (): Promise<unknown> =>
+      client.patch(resource, object.metadata, patch, { type: "json" }).catch(tolerate(404));
+    return index < 0 ? [] : [{ description: `remove the finalizer from ${describe(object)}`, carryOut }];
+  });
+}
+
+/** A CRD whose conversion webhook is gone cannot be listed in every version, and then no namespace can be deleted. */
+async function conversionRemovals(client: Client, resource: Resource): Promise<Removal[]> {
+  const crd = await client.get(CustomResourceDefinition, { name: crdName(resource) });
+  if (!crd?.metadata.annotations?.[RELEASE] || crd.spec.conversion?.strategy !== "Webhook") return [];
+  const patch = {
+    // Without its digest, a later install writes the CRD afresh.
+    metadata: { resourceVersion: crd.metadata.resourceVersion, annotations: { [APPLIED]: null } },
+    spec: {
+      conversion: { strategy: "None", webhook: null },
+      versions: crd.spec.versions.map((version) => ({ ...version, served: version.storage })),
+    },
+  };
+  return [
+    {
+      description: `serve only the stored version of ${crd.metadata.name}`,
+      carryOut: () => client.patch(CustomResourceDefinition, crd.metadata, patch),
+    },
+  ];
+}
+
+function isFresh({ spec }: Lease, now: number): boolean {
+  return (
+    Boolean(spec?.holderIdentity) && now < Date.parse(spec?.renewTime ?? "") + (spec?.leaseDurationSeconds ?? 0) * 1000
+  );
+}
+
+/** @param namespace The operator's own. */
+export async function planUninstall(
+  client: Client,
+  features: readonly Feature[],
+  namespace: string,
+  now: number,
+): Promise<UninstallPlan> {
+  const ours = { namespace, labelSelector: ROLE };
+  const served = await servedAmong(
+    client,
+    features.flatMap(({ resources }) => resources),
+  );
+  const removals: Removal[] = [];
+  for (const kind of Object.values(CONFIGURATION_KINDS)) {
+    const configurations = await client.list(kind, { ...ours, metadataOnly: true });
+    removals.push(...configurations.map((object) => deletion(client, kind, object)));
+  }
+  for (const resource of served) removals.push(...(await conversionRemovals(client, resource)));
+  for (const controller of features.flatMap(({ controllers }) => controllers)) {
+    if (served.includes(controller.resource)) removals.push(...(await finalizerRemovals(client, controller)));
+  }
+  const leases = await client.list(Lease, ours);
+  removals.push(...leases.map((lease) => deletion(client, Lease, lease)));
+  removals.push(
+    ...(await client.list(Secret, { ...ours, metadataOnly: true })).map((secret) => deletion(client, Secret, secret)),
+  );
+  return {
+    removals,
+    running: leases.filter((lease) => isFresh(lease, now)).map(({ spec }) => spec?.holderIdentity ?? ""),
+  };
+}
