@@ -18,6 +18,8 @@ const SUITES: Record<string, Entry> = {
   dashboards: { load: () => import("./grafana/dashboards.ts") },
   "dashboard-sizes": { load: async () => ({ run: (await import("./grafana/dashboards.ts")).runSizes }), long: true },
   grafanas: { load: () => import("./grafana/grafanas.ts") },
+  fleet: { load: () => import("./grafana/fleet.ts"), long: true },
+  soak: { load: () => import("./soak/index.ts"), long: true },
   controlplane: { load: () => import("./controlplane/startup.ts") },
 };
 

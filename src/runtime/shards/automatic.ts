@@ -15,6 +15,8 @@ import {
 import { newLease, readLease, swap, Tenure } from "./leases.ts";
 import { divide, inPartitions } from "./partitions.ts";
 
+const GATHERING_MS = 1000;
+
 /**
  * Each replica keeps a Lease of its own alive, and all work out the same division of partitions from the living ones.
  * A partition changes hands only through the table on the group's Lease: its holder stops work and strikes it off, or
@@ -25,6 +27,7 @@ export class Automatic implements Strategy {
   readonly #tenure: Tenure;
   /** The name of this replica's Lease. It gets a new one each time it joins, so that old claims never come back. */
   #member = "";
+  #joinedAt = 0;
   #held: readonly number[] = [];
   #division: { readonly members: readonly string[]; readonly shares: Map<string, number[]> } | undefined;
 
@@ -39,11 +42,13 @@ export class Automatic implements Strategy {
   }
 
   async step(): Promise<void> {
-    const { leases, name } = this.#group;
+    const { leases, name, settings } = this.#group;
     if (!this.#tenure.held) await this.#join();
     // A replica that cannot renew is in no position to judge the others.
     if (!this.#tenure.isSecure()) return;
     await fenceExpired(this.#group, this.#member);
+    // Replicas that start together should see each other before the first one loads everything.
+    if (performance.now() < this.#joinedAt + Math.min(GATHERING_MS, settings.durationMs / 5)) return;
     const wanted = this.#fairShare();
     await this.#hold(this.#held.filter((partition) => wanted.includes(partition)));
     const recorded = claimsIn(leases.get(name))[this.#member] ?? [];
@@ -58,6 +63,7 @@ export class Automatic implements Strategy {
   async #join(): Promise<void> {
     const { name, settings } = this.#group;
     await this.#hold([]);
+    this.#joinedAt = performance.now();
     this.#member = `${name}-${randomBytes(4).toString("hex")}`;
     await this.#tenure.acquire(newLease(this.#member, settings, { [ROLE]: "member", [GROUP]: name }));
   }
