@@ -61,6 +61,11 @@ export interface Plan<Status, Intent = undefined> extends Report<Status> {
   readonly children?: readonly Child[];
   /** Existing children that are neither applied nor pruned, such as earlier versions of a config. */
   readonly keep?: readonly KubeObject[];
+  /**
+   * A plan is made again when applying it changes a child that it read. Set this to save that round, where the second
+   * plan is sure to equal the first.
+   */
+  readonly final?: boolean;
   /** Handed to `sync`. */
   readonly intent?: Intent;
   /** Runs after the children were applied, and sees them as they now are. `render` does not run it. */

@@ -50,7 +50,7 @@ export class Applier {
   }
 
   /** Resolves to false if the plan rests on reads of children that are now out of date, and must be made again. */
-  async apply({ children = [], keep = [] }: Plan<unknown, unknown>): Promise<boolean> {
+  async apply({ children = [], keep = [], final = false }: Plan<unknown, unknown>): Promise<boolean> {
     const { owner } = this.#context;
     this.#planIsStale = false;
     const steps = children.map(specOf).map((spec): Step => {
@@ -63,7 +63,7 @@ export class Applier {
       return false;
     }
     await this.#prune([...steps.map(({ object }) => object), ...keep]);
-    return !this.#planIsStale;
+    return final || !this.#planIsStale;
   }
 
   /** Deletes the children that the garbage collector would not, because they have no owner reference. */
