@@ -94,9 +94,24 @@ export function fileIn(configMap: ConfigMap | undefined): JsonObject {
   }
 }
 
+/** Older releases of upstream leave these out of the file, and the service then assumes them. */
+const MONITOR_DEFAULTS = {
+  evaluation_interval: "30s",
+  service_monitor_namespace_selector: selector({}),
+  pod_monitor_namespace_selector: selector({}),
+  probe_namespace_selector: selector({}),
+  scrape_config_namespace_selector: selector({}),
+};
+
+function spelledOut(file: JsonObject): JsonObject {
+  return isRecord(file.prometheus_cr)
+    ? { ...file, prometheus_cr: { ...MONITOR_DEFAULTS, ...file.prometheus_cr } }
+    : file;
+}
+
 /** The Pod template holds a hash of this text, so a live text that says the same is kept, whoever laid it out. */
 export function fileText(content: FileContent, live: ConfigMap | undefined): string {
   const file = fileOf(content);
   const liveText = live?.data?.[CONFIG_FILE];
-  return liveText && sameJson(fileIn(live), file) ? liveText : formatYaml(file, { sortKeys: true });
+  return liveText && sameJson(spelledOut(fileIn(live)), file) ? liveText : formatYaml(file, { sortKeys: true });
 }

@@ -88,10 +88,10 @@ describe("a collector's jobs", () => {
 });
 
 describe("taking over", () => {
-  test("a file that says the same in another layout is kept, so the Pods are too", async () => {
-    const objects = [allocator(), scraper("a", [job("db")])];
+  test("a file that says the same in another release's layout is kept, so the Pods are too", async () => {
+    const objects = [allocator({ prometheusCR: { enabled: true } }), scraper("a", [job("db")])];
     const ours = (await renderOtel(objects)).one(ConfigMap, "shared-targetallocator");
-    const text = JSON.stringify(fileOf(ours));
+    const text = JSON.stringify(fileOf(ours), (key, value) => (/_namespace_selector$/.test(key) ? undefined : value));
     const theirs = { ...ours, metadata: { ...ours.metadata, annotations: {} }, data: { "targetallocator.yaml": text } };
     const { annotations } = template(await renderOtel([...objects, theirs])).metadata;
     expect(annotations).toEqual({ "opentelemetry-targetallocator-config/hash": sha256(text) });

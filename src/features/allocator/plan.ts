@@ -16,7 +16,7 @@ import {
 import { APP, familyOf, inherited, type Marks } from "../../workloads/otel/metadata.ts";
 import { childName } from "../../workloads/otel/names.ts";
 import type { Needs } from "../../workloads/otel/rights.ts";
-import { UPSTREAM_VERSION } from "../../workloads/otel/settings.ts";
+import { versionOfImage } from "../../workloads/otel/settings.ts";
 import { workloadReadiness } from "../../workloads/readiness.ts";
 import { OpenTelemetryCollector } from "../collector/api/resource.ts";
 import { allocatorProblems, jobProblems } from "./api/checks.ts";
@@ -156,7 +156,7 @@ export function planAllocator(
     ],
     status: {
       image,
-      version: spec.image || runsOurs ? undefined : UPSTREAM_VERSION,
+      version: spec.image || runsOurs ? undefined : versionOfImage(settings.image),
       collectors: members.map((member) => member.name),
     },
     warnings: [

@@ -11,8 +11,9 @@ import { NO_STORAGE, type Storage } from "../../workloads/otel/pod.ts";
 import type { Workload } from "../../workloads/readiness.ts";
 import { allocatorProblems } from "../allocator/api/checks.ts";
 import { ALLOCATOR_LABEL, allocatorEndpoint, TLS_FILES, tlsStorage } from "../allocator/api/link.ts";
-import { type Mtls, TargetAllocator } from "../allocator/api/resource.ts";
+import { embeddedFields, type Mtls, TargetAllocator } from "../allocator/api/resource.ts";
 import { type Config, mapAt } from "./api/config.ts";
+import { OpenTelemetryCollector } from "./api/resource.ts";
 import type { Blueprint } from "./blueprint.ts";
 import { changedAt } from "./defaults.ts";
 
@@ -113,6 +114,12 @@ export function linkOf(blueprint: Blueprint, view: View, live: Workload | undefi
   };
 }
 
+/** The block without our defaults, some of which are for fields that an older CRD of upstream's would refuse. */
+function writtenBlock(view: View, namespace: string, name: string): JsonObject {
+  const block = mapAt(view.get(OpenTelemetryCollector, { namespace, name }), "spec", "targetAllocator");
+  return Object.fromEntries(Object.entries(block).filter(([key]) => Object.hasOwn(embeddedFields.shape, key)));
+}
+
 /** The TargetAllocator that `spec.targetAllocator` stands for. */
 export function embeddedAllocators({ collector, spec, family }: Blueprint, view: View): KubeObject[] {
   if (!spec.targetAllocator?.enabled) return [];
@@ -121,7 +128,7 @@ export function embeddedAllocators({ collector, spec, family }: Blueprint, view:
       "spec.targetAllocator needs the TargetAllocator CRD. Run the operator with the allocator controller.";
     throw new Waiting("AllocatorUnavailable", message);
   }
-  const { enabled: _, collectorTargetReloadInterval: __, ...block } = spec.targetAllocator;
+  const block = view.derive(writtenBlock, family.namespace, collector.metadata.name);
   const { name, namespace, labels } = collector.metadata;
   // While upstream's operator runs beside us, it must leave the allocator of a collector that we took over alone too.
   const manage = labels?.[MANAGE] && { [MANAGE]: labels[MANAGE] };

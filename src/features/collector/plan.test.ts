@@ -107,6 +107,17 @@ describe("ports", () => {
     },
   );
 
+  test("upstream's scrape annotations stay until the config changes", async () => {
+    const config = withTelemetry({ address: ":9999" });
+    const live = structuredClone((await render({ config })).one(Deployment));
+    const { annotations } = live.spec.template.metadata;
+    annotations["prometheus.io/port"] = "8888";
+    delete annotations["operator.opentelemetry.io/prometheus-annotations-added"];
+    expect(template(await renderOtel([collector({ config }), live]))).toEqual(live.spec.template);
+    const edited = { config: withTelemetry({ address: ":9999", level: "basic" }) };
+    expect(template(await renderOtel([collector(edited), live]))).toEqual(template(await render(edited)));
+  });
+
   test("an exporter with a long id is monitored, and a sidecar's monitor finds injected Pods", async () => {
     const spec = {
       config: configOf(undefined, { "prometheus/production": { endpoint: ":9090" } }),

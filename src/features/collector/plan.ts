@@ -6,7 +6,7 @@ import type { OwnerView } from "../../runtime/view.ts";
 import { broken } from "../../workloads/otel/checks.ts";
 import { serviceAccounts } from "../../workloads/otel/companions.ts";
 import { type Needs, rightsIn } from "../../workloads/otel/rights.ts";
-import { UPSTREAM_VERSION } from "../../workloads/otel/settings.ts";
+import { versionOfImage } from "../../workloads/otel/settings.ts";
 import { rolloutOf, type Workload, workloadReadiness } from "../../workloads/readiness.ts";
 import { checkCollector } from "./api/checks.ts";
 import type { Collector } from "./api/resource.ts";
@@ -78,10 +78,11 @@ function shapeOf(blueprint: Blueprint, view: OwnerView, census: Census): Shape {
     const members = view.derive(census, `${family.namespace}/${collector.metadata.name}`);
     return { ...sidecarReport(blueprint, members), children: [current], keep: kept };
   }
-  const link = linkOf(blueprint, view, view.child(kind, name));
+  const live = view.child(kind, name);
+  const link = linkOf(blueprint, view, live);
   const { current, kept } = configVersions(blueprint, link.config, view);
   const { replicas, autoscalers } = scalingOf(blueprint, view);
-  const workload = workloadOf(blueprint, link, replicas);
+  const workload = workloadOf(blueprint, link, replicas, live);
   return {
     children: [current, ...embeddedAllocators(blueprint, view), workload, ...surroundingsOf(blueprint), ...autoscalers],
     keep: kept,
@@ -117,8 +118,9 @@ export function planCollector(
   const isWorkload = (child: KubeObject): boolean => child.kind === WORKLOAD_KINDS[spec.mode]?.kind;
   return {
     ...shape,
+    final: true,
     children: all.children.map((object) => (isWorkload(object) ? { object, recreate: true } : object)),
-    status: { version: UPSTREAM_VERSION, image: blueprint.image },
+    status: { version: versionOfImage(settings.image), image: blueprint.image },
     warnings: [
       ...(shape.warnings ?? []),
       ...checked.warnings,

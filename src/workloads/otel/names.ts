@@ -5,12 +5,13 @@ const LONGEST = 63;
 /** Fills a template within 63 characters. The values are shortened, the first one first; the fixed text survives. */
 export function fitted(fixed: TemplateStringsArray, ...values: string[]): string {
   let excess = fixed.join("").length + values.join("").length - LONGEST;
-  const shortened = values.map((value) => {
+  let text = fixed[0] ?? "";
+  for (const [i, value] of values.entries()) {
     const cut = Math.min(Math.max(excess, 0), value.length);
     excess -= cut;
-    return value.slice(0, value.length - cut);
-  });
-  return String.raw({ raw: fixed }, ...shortened).replace(/^[^A-Za-z\d]+|[^A-Za-z\d]+$/g, "");
+    text += value.slice(0, value.length - cut) + fixed[i + 1];
+  }
+  return text.replace(/^[^A-Za-z\d]+|[^A-Za-z\d]+$/g, "");
 }
 
 /** As {@link fitted}, and made a DNS label. */

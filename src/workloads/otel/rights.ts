@@ -71,34 +71,51 @@ export interface Needs {
   readonly rights: readonly Right[];
 }
 
-const RECHECK_MS = 30_000;
-const TRUST_MS = 10 * 60_000;
+const FIRST_RECHECK_MS = 15_000;
+const LAST_RECHECK_MS = 10 * 60_000;
 
-/** Warns of the rights that a ServiceAccount lacks. Answers are remembered, as a rollout brings many passes. */
+interface Answer {
+  readonly lacked: readonly Right[];
+  readonly askedAt: number;
+  readonly lastsMs: number;
+}
+
+/**
+ * Warns of the rights that a ServiceAccount lacks. Each right costs a request and a rollout brings many passes, so
+ * answers are remembered, and a lasting lack is checked ever less often.
+ */
 export class RightsAudit {
-  readonly #answers = new Map<string, { readonly lacked: readonly Right[]; readonly until: number }>();
+  /** Oldest first. */
+  readonly #answers = new Map<string, Answer>();
 
   async report(client: Client, needs: Needs): Promise<Report<never>> {
-    const lacked = await this.#lacked(client, needs);
+    const { lacked, askedAt, lastsMs } = await this.#answer(client, needs);
     if (lacked.length === 0) return {};
     const problem = `is ${needs.account}, which may not ${describeRights(lacked)}`;
     const remedy = "Bind it to a role that allows this.";
-    return { warnings: [{ field: "spec.serviceAccount", problem, remedy }], recheckInMs: RECHECK_MS };
+    const recheckInMs = askedAt + lastsMs - performance.now();
+    return { warnings: [{ field: "spec.serviceAccount", problem, remedy }], recheckInMs };
   }
 
-  async #lacked(client: Client, needs: Needs): Promise<readonly Right[]> {
-    const now = performance.now();
-    for (const [key, { until }] of this.#answers) if (until <= now) this.#answers.delete(key);
+  async #answer(client: Client, needs: Needs): Promise<Answer> {
+    const askedAt = performance.now();
+    for (const [key, old] of this.#answers) {
+      if (askedAt - old.askedAt < 2 * LAST_RECHECK_MS) break;
+      this.#answers.delete(key);
+    }
     const key = digest(needs);
     const known = this.#answers.get(key);
-    if (known) return known.lacked;
+    if (known && askedAt < known.askedAt + known.lastsMs) return known;
     const subject = {
       user: `system:serviceaccount:${needs.namespace}:${needs.account}`,
       groups: ["system:serviceaccounts", `system:serviceaccounts:${needs.namespace}`, "system:authenticated"],
     };
     // An operator that is confined to namespaces may not ask, and then has nothing to say.
     const lacked = (await lackedRights(client, subject, needs.rights).catch(tolerate(403))) ?? [];
-    this.#answers.set(key, { lacked, until: now + (lacked.length > 0 ? RECHECK_MS : TRUST_MS) });
-    return lacked;
+    const wait = known?.lacked.length ? Math.min(2 * known.lastsMs, LAST_RECHECK_MS) : FIRST_RECHECK_MS;
+    const answer = { lacked, askedAt, lastsMs: lacked.length > 0 ? wait : LAST_RECHECK_MS };
+    this.#answers.delete(key);
+    this.#answers.set(key, answer);
+    return answer;
   }
 }

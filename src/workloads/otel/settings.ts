@@ -4,6 +4,11 @@ import type { Policy } from "../../runtime/feature.ts";
 /** The release of the OpenTelemetry Operator whose defaults we share. */
 export const UPSTREAM_VERSION = "0.158.0";
 
+/** The version in a default image's tag. Upstream stops reconciling a resource whose status names a later one than its own. */
+export function versionOfImage(image: string): string {
+  return /:v?(\d+\.\d+\.\d+)[^:/]*(?:@|$)/.exec(image)?.[1] ?? UPSTREAM_VERSION;
+}
+
 /** What an administrator sets for collectors and allocators alike. */
 export interface WorkloadSettings {
   readonly policy: Policy;

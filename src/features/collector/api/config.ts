@@ -56,7 +56,8 @@ export function listAt(value: unknown, ...path: readonly string[]): readonly unk
 
 /** The components of a section that a pipeline or `service.extensions` uses, sorted by id. */
 export function enabled(config: Config, section: Section): Component[] {
-  const defined = config[section] ?? {};
+  if (!config[section]) return [];
+  const defined = config[section];
   const { extensions = [], pipelines } = config.service;
   const used = section === "extensions" ? extensions : Object.values(pipelines).flatMap((each) => each[section] ?? []);
   return [...new Set(used)]
