@@ -21,6 +21,8 @@ const SUITES: Record<string, Entry> = {
   fleet: { load: () => import("./grafana/fleet.ts"), long: true },
   soak: { load: () => import("./soak/index.ts"), long: true },
   controlplane: { load: () => import("./controlplane/startup.ts") },
+  "collectors-switch": { load: () => import("./collectors/switch.ts"), long: true },
+  collectors: { load: () => import("./collectors/index.ts") },
 };
 
 const { values, positionals } = parseArgs({
