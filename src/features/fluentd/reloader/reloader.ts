@@ -198,8 +198,8 @@ export class Reloader {
     if (current.transient) this.#retryLater(namespace);
     for (const warning of warnings) log.info({ namespace }, formatComplaint(warning));
     if (!error) return;
-    const inUse = doubtful && version ? "this config nonetheless" : version ? "the last good config" : "no config";
-    log.warn({ namespace, inUse }, formatComplaint(error));
+    const inUse = doubtful ? "this config nonetheless" : "the last good config";
+    log.warn({ namespace, inUse: version ? inUse : "no config" }, formatComplaint(error));
   }
 
   /** The last good config, with today's Secrets and plugins; failing that, in a migration, the ConfigMaps alone. */
