@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { reloaderRights } from "../../src/features/fluentd/api/rights.ts";
 import { REVISION_ID } from "../../src/features/fluentd/output/assemble.ts";
+import { compareText } from "../../src/kube/json.ts";
 import { Pod } from "../../src/kube/kinds.ts";
 import { pause } from "../../src/kube/time.ts";
 import { respond, serve } from "../../src/runtime/http.ts";
@@ -110,9 +111,12 @@ async function measure(cluster: Cluster, { name, isOurs, command }: Contender, t
     await quiet();
     const [startCpu, writes] = [cpuSeconds(program.pid), (await node.writes()).length];
 
+    // The peer works through the namespaces by name, so the edits are spread evenly over that order.
+    const byName = range(trial.namespaces).sort((a, b) => compareText(team(a), team(b)));
     const latencies = [];
     for (const i of range(trial.edits)) {
-      const [index, mark] = [(i + 1) % trial.namespaces, `${name}-${trial.namespaces}-${i}`];
+      const index = byName[Math.floor(((i + 0.5) * trial.namespaces) / trial.edits)] ?? 0;
+      const mark = `${name}-${trial.namespaces}-${i}`;
       const edited = performance.now();
       await putConfig(cluster.client, team(index), configOf(index, mark));
       latencies.push(
