@@ -91,6 +91,11 @@ export interface ReconcileEffects extends Effects {
    * fresh edits go first, and the pass gives up its worker, so a slow lane delays no other resource.
    */
   inLane<T>(lane: string, work: () => Promise<T>): Promise<T>;
+  /**
+   * Waits for the work, unless the resource is queued again first. Then it rejects so that the pass ends with no status
+   * and the next begins, while the work goes on: the controller must keep the two from clashing.
+   */
+  unlessSuperseded<T>(work: Promise<T>): Promise<T>;
   /** Records a Kubernetes Event on the resource. */
   event(type: "Normal" | "Warning", reason: string, message: string): void;
 }

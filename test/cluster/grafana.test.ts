@@ -73,6 +73,16 @@ const census = ({ db }) => ({
   policy: db.policy !== undefined,
 });
 
+/** Until the function returned is called. */
+function hangOnSave(grafana) {
+  let release: () => void;
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
+  grafana.interfere = (request) => (request === "POST /api/dashboards/db" ? released : undefined);
+  return release;
+}
+
 async function fill(instance) {
   const folder = `${instance}-folder`;
   await Promise.all(
@@ -320,11 +330,7 @@ describe.concurrent("trouble", () => {
 
   test("an instance that hangs on every save delays no other", async () => {
     const slow = await shop.instance("slow", { client: { timeout: 600 } });
-    let release: () => void;
-    const released = new Promise((resolve) => {
-      release = resolve;
-    });
-    slow.interfere = (request) => (request === "POST /api/dashboards/db" ? released : undefined);
+    const release = hangOnSave(slow);
     await Promise.all(
       range(20).map((i) => shop.put(GrafanaDashboard, `slow-${i}`, "slow", dashboardSpec(`slow-${i}`))),
     );
@@ -334,6 +340,24 @@ describe.concurrent("trouble", () => {
     expect(slow.db.dashboards.size).toBe(0);
     release();
     await eventually(() => expect(slow.db.dashboards.size).toBe(20));
+  });
+
+  test("edits reach a quick instance while a slow one is busy with the same resource", async () => {
+    const [quick, slow] = [
+      await shop.instance("hare", {}, "pair"),
+      await shop.instance("tortoise", { client: { timeout: 600 } }, "pair"),
+    ];
+    await Promise.all(["hare", "tortoise"].map((name) => shop.until(Grafana, name)));
+    const release = hangOnSave(slow);
+    for (const title of ["One", "Two", "Three"]) {
+      await shop.put(GrafanaDashboard, "paired", "pair", dashboardSpec("paired", title));
+      await untilTitle(quick, "paired", title);
+    }
+    await client.delete(GrafanaDashboard, shop.at("paired"));
+    await untilTitle(quick, "paired", undefined);
+    release();
+    await untilGone(client, GrafanaDashboard, shop.at("paired"));
+    expect(slow.db.dashboards.size).toBe(0);
   });
 
   test("one request that always fails harms only its own resource", async () => {

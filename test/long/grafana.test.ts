@@ -158,14 +158,16 @@ test.skipIf(!GRAFANA_OPERATOR || !GRAFANA_OPERATOR_CRDS)(
     content.find(({ name }) => name === "account").spec.tokens = [{ name: "ci", expires: "2099-01-01T00:00:00Z" }];
     for (const { name, resource, spec } of content) await eventually(() => shop.put(resource, name, "grafana", spec));
 
-    const synchronized = ({ status }) => status.conditions.find(({ type }) => type.endsWith("Synchronized")).status;
+    const synchronized = ({ status }) => status.conditions.find(({ type }) => type.endsWith("Synchronized"));
     const state = async () => ({
       deployment: (await mustGet(client, Deployment, shop.at("grafana-deployment"))).spec.template,
       secrets: (await client.list(Secret, { namespace: shop.namespace })).map(({ data }) => data),
     });
     await upstream.launch();
-    for (const { name, resource } of content)
-      await untilObject(client, resource, shop.at(name), (object) => expect(synchronized(object)).toBe("True"));
+    await eventually(async () => {
+      const objects = await Promise.all(content.map(({ name, resource }) => mustGet(client, resource, shop.at(name))));
+      expect(objects.map(synchronized).filter(({ status }) => status !== "True")).toEqual([]);
+    });
     await eventually(async () => expect(JSON.stringify((await state()).deployment)).toContain("clock 1.2.3"));
     await upstream.program.stop();
     const before = await state();

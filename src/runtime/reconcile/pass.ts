@@ -12,7 +12,7 @@ import { formatProblems, Refusal } from "../problems.ts";
 import { NotHeld } from "../shards/share.ts";
 import { Applier, type ApplyContext } from "./apply.ts";
 import { failureOf } from "./failures.ts";
-import type { Outcome } from "./queue.ts";
+import { type Outcome, Superseded } from "./queue.ts";
 import { Contested } from "./repairs.ts";
 import {
   carriedOver,
@@ -82,6 +82,7 @@ export class Pass {
       }
       await this.#reconcile();
     } catch (error) {
+      if (error instanceof Superseded) return { failed: false };
       if (error instanceof NotHeld || hasCode(error, 409) || this.#context.effects.signal.aborted) throw error;
       if (error instanceof Contested) this.#reports.push({ recheckInMs: error.waitMs });
       return this.#conclude(this.#reportsAfter(failureOf(error)));

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { seeded } from "../../../test/support/seeded.ts";
 import { Lanes } from "./lanes.ts";
-import { PRIORITIES, WorkQueue } from "./queue.ts";
+import { PRIORITIES, Superseded, WorkQueue } from "./queue.ts";
 
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
@@ -20,6 +20,19 @@ test("a fresh edit overtakes start-up work, and repeats merge", async () => {
   queue.add("c", "edit");
   await vi.runAllTimersAsync();
   expect(order).toEqual(["c", "b", "a"]);
+});
+
+test("a turn may stop waiting when its key is added again", async () => {
+  const ends = [];
+  const queue = new WorkQueue(1, async (_, turn) => {
+    ends.push(await turn.unlessSuperseded(take(1000).then(() => "done")).catch((error) => error));
+    return { failed: false };
+  });
+  queue.add("a", "routine");
+  await vi.advanceTimersByTimeAsync(500);
+  queue.add("a", "edit");
+  await vi.runAllTimersAsync();
+  expect(ends).toEqual([expect.any(Superseded), "done"]);
 });
 
 test("failures are retried with growing waits, until one succeeds", async () => {

@@ -10,7 +10,12 @@ export interface Turn {
   readonly priority: Priority;
   /** Gives up the worker while keeping the key, for work that goes on to wait for something slow. */
   yieldWorker(): void;
+  /** Rejects with {@link Superseded} if the key is added again before the work is done. */
+  unlessSuperseded<T>(work: Promise<T>): Promise<T>;
 }
+
+/** A turn gave way to the next one for its key. */
+export class Superseded extends Error {}
 
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 120_000;
@@ -52,6 +57,7 @@ interface Active {
   readonly done: Promise<void>;
   /** Set if the key was added again while it was being worked on. */
   again?: Priority;
+  onAgain?(): void;
 }
 
 /**
@@ -89,6 +95,7 @@ export class WorkQueue {
     const active = this.#active.get(key);
     if (active) {
       active.again = PRIORITIES.find((candidate) => candidate === priority || candidate === active.again);
+      active.onAgain?.();
       return;
     }
     this.#line.add(key, priority);
@@ -131,9 +138,16 @@ export class WorkQueue {
       this.#busy -= 1;
       this.#dispatch();
     };
+    const unlessSuperseded = <T>(work: Promise<T>): Promise<T> =>
+      new Promise((resolve, reject) => {
+        work.then(resolve, reject);
+        active.onAgain = () => reject(new Superseded());
+        // Work that needs no waiting still wins, so that a stream of changes cannot starve the status.
+        if (active.again) setImmediate(active.onAgain);
+      });
     const active: Active = {
       done: Promise.resolve()
-        .then(() => this.#work(key, { priority, yieldWorker }))
+        .then(() => this.#work(key, { priority, yieldWorker, unlessSuperseded }))
         .then((outcome) => {
           this.#active.delete(key);
           this.#arrange(key, outcome);

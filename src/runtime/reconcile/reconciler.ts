@@ -207,6 +207,7 @@ export class Reconciler {
       },
       read: (reader) => whenLoaded(() => reader(view)),
       event: (type, reason, message) => void recordEvent(client, parentLog, object, { type, reason, message }),
+      unlessSuperseded: turn.unlessSuperseded,
       inLane(lane, work) {
         turn.yieldWorker();
         return lanes.run(lane, turn.priority, work);

@@ -53,6 +53,11 @@ export class Claims {
     return this.#reservations.get(claim)?.owner ?? owner;
   }
 
+  reserver(instance: string, id: string): string | undefined {
+    const reservation = this.#reservations.get(claimOf(instance, id));
+    return reservation && reservation.until > performance.now() ? reservation.owner : undefined;
+  }
+
   release(instance: string, id: string, owner: string): void {
     const claim = claimOf(instance, id);
     if (this.#reservations.get(claim)?.owner === owner) this.#reservations.delete(claim);

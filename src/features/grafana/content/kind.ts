@@ -30,7 +30,7 @@ export interface Call {
   readonly effects: ReconcileEffects;
   /** What the resource put there before. */
   readonly previous: Receipt | undefined;
-  /** Another resource of this kind that has put a thing with this id there. */
+  /** Another resource of this kind that has put a thing with this id there, or is about to. */
   holderOf(id: string): Promise<Custom | undefined>;
   /** Asks once for all the passes of the next few seconds. */
   shared<T>(question: string, ask: () => Promise<T>): Promise<T>;

@@ -97,8 +97,10 @@ function isBeingEmptied(view: View, uid: string, { metadata }: Custom): boolean 
 /** A folder that still holds something waits for the resources that are leaving it, and then stays. */
 export async function removeFolder(uid: string, call: Call): Promise<void> {
   const { object, effects, target } = call;
-  const leaving = await effects.read((view) => isBeingEmptied(view, uid, object));
   if (await removeIfEmpty(uid, call)) return;
+  const leaving = await effects.read((view) => isBeingEmptied(view, uid, object));
+  // The last of them may have left since we counted.
+  if (!leaving && (await removeIfEmpty(uid, call))) return;
   if (leaving || Date.now() - Date.parse(object.metadata.deletionTimestamp ?? "") < EMPTYING_GRACE_MS) {
     throw new Error("the folder is not empty yet");
   }
