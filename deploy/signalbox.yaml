@@ -946,3 +946,14 @@ spec:
             capabilities:
               drop:
                 - ALL
+          volumeMounts:
+            - name: grafana-token
+              mountPath: /var/run/secrets/grafana.com/serviceaccount
+              readOnly: true
+      volumes:
+        - name: grafana-token
+          projected:
+            sources:
+              - serviceAccountToken:
+                  path: token
+                  audience: operator.grafana.com

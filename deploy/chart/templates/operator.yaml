@@ -88,6 +88,16 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+          {{- if has "grafana" $features }}
+          volumeMounts:
+            - {name: grafana-token, mountPath: /var/run/secrets/grafana.com/serviceaccount, readOnly: true}
+      volumes:
+        # For a Grafana's spec.client.useKubeAuth. The API server does not accept a token of this audience.
+        - name: grafana-token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, audience: operator.grafana.com}
+          {{- end }}
 {{- if gt $replicas 1 }}
 ---
 apiVersion: policy/v1
