@@ -114,12 +114,16 @@ async function contest(arena: Arena, { scaled, progress }: BenchOptions, isPeer:
   await arena.cluster.client.patch(GrafanaDashboard, { namespace, name: uidOf(edited) }, edit);
   changeInUi(drifted);
   let editSeconds = Number.NaN;
-  const restart = await phase(arena, [`--default-resync-period=${Math.max(scaled(40), 20)}s`], async (startedAt) => {
+  const restart = await phase(arena, [], async (startedAt) => {
     editSeconds = await until("the edit arrives", () => titleOf(edited) === "Edited", startedAt);
     await until("every dashboard was checked", () => allChecked(drifted));
   });
 
   progress("resync");
+  await arena.operator.program.stop();
+  // Long enough for the pass at start-up to end, and the operator to fall quiet, before the first resync.
+  const period = `--default-resync-period=${Math.ceil(Math.max(2 * restart.seconds, 15))}s`;
+  await phase(arena, [period], () => until("every dashboard was checked", () => allChecked(drifted)));
   changeInUi(drifted);
   const resync = await phase(arena, undefined, () =>
     until("every dashboard was checked again", () => allChecked(drifted)),

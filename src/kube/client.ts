@@ -7,6 +7,8 @@ import { type Request, type ResponseListener, readBody, Transport } from "./tran
 export const FIELD_MANAGER = "signalbox";
 
 const PAGE_SIZE = 250;
+/** A kind that is trimmed may have large objects, so its pages start small and are then sized by their text. */
+const TRIMMED_PAGES = { first: 50, least: 10, characters: 1_000_000 };
 const PATCH_TYPES = {
   merge: "application/merge-patch+json",
   json: "application/json-patch+json",
@@ -128,17 +130,21 @@ export class Client {
   async *pages<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): AsyncGenerator<Page<T>> {
     const accept = acceptFor(kind, options, "PartialObjectMetadataList");
     let token: string | undefined;
+    let limit = kind.trim ? TRIMMED_PAGES.first : PAGE_SIZE;
     do {
-      const query = { ...selection(kind, options), limit: options.pageSize ?? PAGE_SIZE, continue: token };
-      const { items, metadata } = await this.json<{
-        items: T[] | null;
-        metadata: { resourceVersion: string; continue?: string };
-      }>({
+      const query = { ...selection(kind, options), limit: options.pageSize ?? limit, continue: token };
+      const text = await this.text({
         method: "GET",
         path: pathOf(kind, { namespace: options.namespace }, query),
         accept,
         signal: options.signal,
       });
+      const { items, metadata } = JSON.parse(text) as {
+        items: T[] | null;
+        metadata: { resourceVersion: string; continue?: string };
+      };
+      const fitting = Math.floor((TRIMMED_PAGES.characters * (items?.length || limit)) / text.length);
+      if (kind.trim) limit = Math.min(Math.max(fitting, TRIMMED_PAGES.least), PAGE_SIZE);
       token = metadata.continue;
       yield { items: (items ?? []).map((item) => typed(kind, item)), resourceVersion: metadata.resourceVersion };
     } while (token);

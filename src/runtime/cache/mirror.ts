@@ -87,14 +87,18 @@ export abstract class Mirror<T extends KubeObject> {
     try {
       const answer = await request();
       // Trimming may change its argument, and the caller gets the answer whole.
-      if (answer && this.#inScope(answer.metadata))
-        this.#absorb(key, this.kind.trim ? structuredClone(answer) : { ...answer });
+      if (answer && this.#inScope(answer.metadata)) this.#absorb(key, this.#copy(answer));
       else this.remove(key, "own");
       return answer;
     } finally {
       this.#held.delete(key);
       for (const replay of held.splice(0)) replay();
     }
+  }
+
+  #copy(object: T): T {
+    if (!this.kind.trim) return { ...object };
+    return structuredClone({ ...object, metadata: { ...object.metadata, managedFields: undefined } });
   }
 
   #absorb(key: string, answer: T): void {

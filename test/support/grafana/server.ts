@@ -116,7 +116,7 @@ export class StandInServer {
 
   static async start(): Promise<StandInServer> {
     const standIn = new StandInServer();
-    const server = createServer((request, response) => {
+    const server = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
       standIn.#handle(request, response).catch(() => response.destroy());
     });
     standIn.port = await serve(server, { host: "127.0.0.1", port: 0 }, standIn.#stop.signal);

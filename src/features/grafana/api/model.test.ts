@@ -1,18 +1,28 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { v2Model } from "../../../../test/support/grafana/samples.ts";
-import { MODEL_LIMIT_BYTES, modelDigest, readModel, summarise, trimModel } from "./model.ts";
+import { MODEL_LIMIT_BYTES, modelDigest, readModel, recentSources, summarise, trimModel } from "./model.ts";
 
 const gzipped = (text) => gzipSync(text).toString("base64");
 
 test("a cached resource holds a digest in place of its model", () => {
   const json = JSON.stringify({ uid: "abc", title: "x".repeat(100_000) });
   const [plain, packed] = [{ json }, { gzipJson: gzipped(json) }].map((spec) =>
-    trimModel({ spec, status: { contentCache: json } }),
+    trimModel({ metadata: {}, spec, status: { contentCache: json } }),
   );
   expect(JSON.stringify([plain, packed]).length).toBeLessThan(400);
   expect(plain.model).toMatchObject({ uid: "abc", digest: packed.model.digest });
   expect(trimModel(plain)).toEqual(plain);
+});
+
+test("only the last few unapplied models are at hand", () => {
+  const json = JSON.stringify({ title: "x".repeat(900_000) });
+  const [a, b, c] = ["a", "b", "c"].map(
+    (uid) => trimModel({ metadata: { uid, generation: 2 }, spec: { json } }).metadata,
+  );
+  trimModel({ metadata: c, spec: { json }, status: { conditions: [{ observedGeneration: 2 }] } });
+  const atHand = [a, b, c, { ...b, generation: 3 }].map((metadata) => recentSources.get(metadata) !== undefined);
+  expect(atHand).toEqual([false, true, false, false]);
 });
 
 test("the digest ignores what Grafana changes, and nothing else", () => {

@@ -1,6 +1,8 @@
 // The JSON model of a dashboard or library panel, and the summary of it that stays in memory.
 import { gunzipSync } from "node:zlib";
 import { isRecord, type JsonObject, sha256 } from "../../../kube/json.ts";
+import type { Custom } from "../../../runtime/api/resource.ts";
+import { Recent } from "./recent.ts";
 
 export const MODEL_LIMIT_BYTES = 16 * 2 ** 20;
 
@@ -158,13 +160,18 @@ export interface Trimmed {
 /** Stands in for an inline source, so that a plan still sees which field was set. It is valid base64. */
 const REMOVED = "AAAA";
 
+/** By the uid and generation of their resource. */
+export const recentSources = new Recent<InlineSource>();
+
 /** Replaces the large fields of an arriving resource by a summary. */
-export function trimModel<
-  T extends { spec: ModelEdits & InlineSource & { jsonnet?: string }; status?: { contentCache?: string } },
->(object: T): T {
-  const { spec, status } = object;
+export function trimModel<T extends Custom<ModelEdits & InlineSource, { contentCache?: string }>>(object: T): T {
+  const { metadata, spec, status } = object;
   if (status?.contentCache) delete status.contentCache;
-  if ("model" in object || !(spec?.json || spec?.gzipJson)) return object;
-  const sources = { json: spec.json && REMOVED, gzipJson: spec.gzipJson && REMOVED };
+  const { json, gzipJson } = spec ?? {};
+  const text = json || gzipJson;
+  if (!text || "model" in object) return object;
+  if (status?.conditions?.[0]?.observedGeneration === metadata.generation) recentSources.delete(metadata);
+  else recentSources.add(metadata, { json, gzipJson }, text.length);
+  const sources = { json: json && REMOVED, gzipJson: gzipJson && REMOVED };
   return { ...object, spec: { ...spec, ...sources }, model: summarise(spec, spec) };
 }

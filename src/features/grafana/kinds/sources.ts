@@ -15,6 +15,7 @@ import {
   type ModelEdits,
   type ModelSummary,
   readModel,
+  recentSources,
   type Summarised,
   summarise,
   type Trimmed,
@@ -147,10 +148,12 @@ export function resolveModel(
   };
 }
 
-/** The whole model. One that is inline is not kept in memory, so it is read from the API server. */
+/** The whole model. One that is inline is not kept in memory, so it may have to be read from the API server. */
 export async function loadModel(kind: Kind<Custom>, model: Resolved, { object, effects }: Call): Promise<Model> {
   const { spec, metadata } = object as Sourced;
   if (model.text) return readModel(model.text(), spec);
+  const recent = recentSources.get(metadata);
+  if (recent) return readModel(inlineText(recent), spec);
   const whole = (await effects.client.get(kind, metadata, effects.signal)) as Sourced | undefined;
   const current = whole && whole.metadata.uid === metadata.uid && whole.metadata.generation === metadata.generation;
   if (!current) throw new Error("the resource changed meanwhile");
