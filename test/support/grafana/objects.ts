@@ -60,6 +60,11 @@ const COLLECTIONS: readonly Collection[] = [
   },
 ];
 
+function groupBody({ group, version }: Collection): JsonObject {
+  const preferredVersion = { groupVersion: `${group}/${version}`, version };
+  return { kind: "APIGroup", name: group, versions: [preferredVersion], preferredVersion };
+}
+
 function routesOf(collection: Collection): Routes {
   const { group, version, kind, plural } = collection;
   const apiVersion = `${group}/${version}`;
@@ -78,11 +83,7 @@ function routesOf(collection: Collection): Routes {
       ? body.metadata
       : refuse(400, `not a ${kind}`);
   return {
-    [`GET /apis/${group}`]: () => ({
-      kind: "APIGroup",
-      name: group,
-      preferredVersion: { groupVersion: apiVersion, version },
-    }),
+    [`GET /apis/${group}`]: () => groupBody(collection),
     [`GET /apis/${apiVersion}`]: () => ({
       kind: "APIResourceList",
       groupVersion: apiVersion,
@@ -117,4 +118,7 @@ function routesOf(collection: Collection): Routes {
   };
 }
 
-export const OBJECT_ROUTES: Routes = Object.assign({}, ...COLLECTIONS.map(routesOf));
+export const OBJECT_ROUTES: Routes = Object.assign(
+  { "GET /apis": () => ({ kind: "APIGroupList", apiVersion: "v1", groups: COLLECTIONS.map(groupBody) }) },
+  ...COLLECTIONS.map(routesOf),
+);

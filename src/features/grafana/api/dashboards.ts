@@ -62,7 +62,7 @@ const sources = {
     .describe("Fills in the datasource placeholders of an exported model."),
   jsonnet: z.string().optional().describe("Not supported."),
   jsonnetLib: z
-    .object({ fileName: z.string(), gzipJsonnetProject: bytes, jPath: stringList.optional() })
+    .object({ fileName: z.string(), gzipJsonnetProject: z.string(), jPath: stringList.optional() })
     .optional()
     .describe("Not supported."),
   oci: z
