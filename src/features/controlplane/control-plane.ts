@@ -58,7 +58,7 @@ function checkName({ controlPlane, cluster, clusterName, namespace }: Plane, vie
 function checkReferences({ metadata, spec }: ControlPlane): void {
   const problems = ROLES.flatMap((role): Problem[] => {
     const { name = "", namespace, kind } = spec[role] ?? {};
-    const wrong = (field: string, problem: string, remedy: string) => [
+    const wrong = (field: string, problem: string, remedy: string): Problem[] => [
       { field: `spec.${role}.${field}`, problem, remedy },
     ];
     if (namespace && namespace !== metadata.namespace)

@@ -1,6 +1,6 @@
 // One control plane with its Cluster, template and components. All four controllers work from this same picture.
 import { StatefulSet } from "../../kube/kinds.ts";
-import { controllerOf, describe, type Kind, type KubeObject } from "../../kube/objects.ts";
+import { controllerOf, describe, type Kind, type KubeObject, type ObjectKey } from "../../kube/objects.ts";
 import { parsed } from "../../runtime/api/parse.ts";
 import { type Custom, conditionOf } from "../../runtime/api/resource.ts";
 import { OWNER_KIND } from "../../runtime/keys.ts";
@@ -128,7 +128,10 @@ export function planeOf(controlPlane: ControlPlane, view: View, settings: Settin
   const tenant = tenantOf(controlPlane, cluster);
   refuseVolatileEtcd(controlPlane, tenant, view);
   const { spec, metadata } = templated(controlPlane, view, settings.policy.namespace);
-  const key = (role: Role) => ({ namespace: tenant.namespace, name: componentName(controlPlane, tenant, role) });
+  const key = (role: Role): ObjectKey => ({
+    namespace: tenant.namespace,
+    name: componentName(controlPlane, tenant, role),
+  });
   const components = {
     etcd: view.get(COMPONENT_KINDS.etcd, key("etcd")),
     apiserver: view.get(COMPONENT_KINDS.apiserver, key("apiserver")),

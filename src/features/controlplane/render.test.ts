@@ -1,8 +1,19 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { range } from "../../../test/support/objects.ts";
 import { rendered } from "../../../test/support/render.ts";
-import { PodDisruptionBudget, Secret, Service, ServiceMonitor, StatefulSet } from "../../kube/kinds.ts";
+import {
+  ConfigMap,
+  PersistentVolumeClaim,
+  PodDisruptionBudget,
+  Secret,
+  Service,
+  ServiceMonitor,
+  StatefulSet,
+} from "../../kube/kinds.ts";
+import { manifest } from "../../kube/objects.ts";
 import { CONTROL_PLANE_API } from "./api/common.ts";
+import { claimName, roleLabels } from "./api/names.ts";
 
 const object = (kind, name, spec = {}, namespace = "team") => ({
   apiVersion: CONTROL_PLANE_API,
@@ -83,6 +94,37 @@ it.each([
   const running = { ...object("NestedAPIServer", "api", spec), status: { version: "1.33.4" } };
   const result = await render([plane({ apiserver: { name: "api" } }), running]);
   expect(containerOf(result, "shop-apiserver").image).toBe(`registry.k8s.io/kube-apiserver:${version}`);
+});
+
+it("holds the Kubernetes components back while etcd is upgraded", async () => {
+  const running = (kind, name, version, spec = {}) => ({ ...object(kind, name, spec), status: { version } });
+  const result = await render([
+    plane({
+      version: "1.34.3",
+      etcd: { name: "store" },
+      apiserver: { name: "api" },
+      controllerManager: { name: "kcm" },
+    }),
+    running("NestedEtcd", "store", "3.5.24", { version: "3.6.5" }),
+    running("NestedAPIServer", "api", "1.33.4"),
+    running("NestedControllerManager", "kcm", "1.33.4"),
+  ]);
+  expect(images(result)).toEqual(["etcd:3.6.5-0"]);
+});
+
+it.each([
+  [0, { replicas: 1, state: "new" }],
+  [3, { replicas: 3, state: "existing" }],
+])("with %i volumes left from before, starts etcd as %j", async (count, { replicas, state }) => {
+  const tenant = { namespace: "team", clusterName: "shop" };
+  const claims = range(count).map((i) =>
+    manifest(PersistentVolumeClaim, {
+      metadata: { name: claimName(tenant, i), namespace: "team", labels: roleLabels(tenant, "etcd") },
+    }),
+  );
+  const result = await render([component("etcd", { replicas: 5 }), ...claims]);
+  expect(result.one(StatefulSet, "shop-etcd").spec.replicas).toBe(replicas);
+  expect(result.one(ConfigMap).data.state).toBe(state);
 });
 
 it("applies flags as plain text, with gates, resources and patches", async () => {

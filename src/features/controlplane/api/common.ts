@@ -1,7 +1,7 @@
 // What the kinds of this feature have in common.
 import { isIP } from "node:net";
 import * as z from "zod";
-import { isDnsSubdomain } from "../../../kube/objects.ts";
+import { isDnsSubdomain, type Labels } from "../../../kube/objects.ts";
 import { stringMap } from "../../../runtime/api/fields.ts";
 import { type Column, READY_COLUMNS } from "../../../runtime/api/resource.ts";
 
@@ -41,7 +41,14 @@ export const endpoint = z.object({
 
 export type Endpoint = z.output<typeof endpoint>;
 
-export function templateOf<Spec extends z.ZodType>(spec: Spec, what: string) {
+interface Template<Spec> {
+  template: { metadata?: { labels?: Labels; annotations?: Labels }; spec?: Spec };
+}
+
+export function templateOf<Spec, Input>(
+  spec: z.ZodType<Spec, Input>,
+  what: string,
+): z.ZodType<Template<Spec>, Template<Input>> {
   const metadata = z.object({
     labels: stringMap.optional().describe("Labels for what is made from the template."),
     annotations: stringMap.optional().describe("Annotations for what is made from the template."),

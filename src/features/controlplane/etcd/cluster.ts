@@ -36,7 +36,7 @@ interface ListedMember {
 
 /** The ready members, by the names of their Pods. */
 export function targetsOf(tenant: Tenant, view: View): [pod: string, target: EtcdTarget][] {
-  const secret = (role: SecretRole) =>
+  const secret = (role: SecretRole): Secret | undefined =>
     view.get(Secret, { namespace: tenant.namespace, name: secretName(tenant, role) });
   const credentials = etcdCredentials(secret("etcdAuthority"), secret("etcdAdmin"));
   return podsOf(tenant, "etcd", view).flatMap((pod) => {

@@ -9,6 +9,7 @@ import { type EtcdSpec, NestedEtcd } from "../api/components.ts";
 import { memberName, ordinalOf, type Tenant, workloadName } from "../api/names.ts";
 import { COMPONENT_OWNS, COMPONENT_READS, componentFailure, deploy, reportOn } from "../components/component.ts";
 import { checkPatchKinds } from "../components/patches.ts";
+import type { Workload } from "../components/workload.ts";
 import { planeOfComponent } from "../plane.ts";
 import { claimsOf, isReady, podsOf, TenantClaim } from "../pods.ts";
 import type { Settings } from "../settings.ts";
@@ -137,7 +138,7 @@ export function etcdController(settings: Settings): Controller {
       const wanted = component.spec.replicas || 1;
       const situation = situationOf(wanted, { live, pods, claims, bootstrap: previous, observed });
       const { storage, warnings } = storageOf(component.spec, live);
-      const workload = (version: string) => workloadOf(plane, version, situation.size, storage);
+      const workload = (version: string): Workload => workloadOf(plane, version, situation.size, storage);
       const { children, keep, held } = deploy({ plane, role, component, settings, workload }, view);
 
       const step = held ? undefined : nextStep(situation);

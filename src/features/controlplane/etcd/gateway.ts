@@ -57,7 +57,7 @@ export async function openCall(
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
   const { credentials, host, servername, socket } = target;
-  const createConnection = () => connect({ ...credentials, host, port: ETCD_CLIENT_PORT, servername, socket });
+  const createConnection = (): Duplex => connect({ ...credentials, host, port: ETCD_CLIENT_PORT, servername, socket });
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     request({ method: "POST", host, path: `/v3/${path}`, createConnection, signal }, resolve)
       .on("error", reject)

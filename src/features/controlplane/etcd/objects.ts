@@ -22,7 +22,7 @@ import {
   type Tenant,
   workloadName,
 } from "../api/names.ts";
-import type { CommandLine } from "../components/arguments.ts";
+import type { Arguments, CommandLine } from "../components/arguments.ts";
 import { patched } from "../components/patches.ts";
 import { metadataOf, mounted, PKI_DIRECTORY as PKI, probes, type Workload } from "../components/workload.ts";
 import { atLeast } from "../versions.ts";
@@ -96,7 +96,7 @@ export function readBootstrap(map: ConfigMap | undefined): Bootstrap {
 }
 
 function commandLine(tenant: Tenant, version: string): CommandLine {
-  const tls = (prefix: string) => ({
+  const tls = (prefix: string): Arguments => ({
     [`${prefix}cert-file`]: `${PKI}/member/tls.crt`,
     [`${prefix}key-file`]: `${PKI}/member/tls.key`,
     [`${prefix}trusted-ca-file`]: `${PKI}/ca/tls.crt`,
