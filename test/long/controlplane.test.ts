@@ -12,6 +12,7 @@ import {
   ConfigMap,
   Deployment,
   Event,
+  Node,
   PersistentVolumeClaim,
   Pod,
   ReplicaSet,
@@ -25,7 +26,7 @@ import { keyPairData, keyPairOf } from "../../src/runtime/reconcile/secrets.ts";
 import { startCluster } from "../../src/sandbox/cluster.ts";
 import type { Cluster } from "../../src/sandbox/cluster-api.ts";
 import { execute } from "../../src/sandbox/execute.ts";
-import { NODE_ADDRESS } from "../../src/sandbox/network.ts";
+import { NODE_ADDRESS, NODE_NAME } from "../../src/sandbox/network.ts";
 import { loadTenantImages } from "../support/controlplane/images.ts";
 import {
   type Administrator,
@@ -195,12 +196,16 @@ describe("with the operator killed in the middle, no acknowledged write is lost 
   it("deleting every Pod", () =>
     losesNoWrite(async () => {
       const before = await podUids();
+      // The new Pods wait until the control plane has been seen to fall.
+      const cordon = (unschedulable) => host.patch(Node, { name: NODE_NAME }, { spec: { unschedulable } });
+      await cordon(true);
       await operator.program.stop("SIGKILL");
       for (const name of Object.keys(before)) await host.delete(Pod, named(name), { gracePeriodSeconds: 1 });
       await operator.start();
       await untilObject(host, NestedControlPlane, alpha, ({ status }) =>
         expect(status).toMatchObject({ ready: false, initialized: true }),
       );
+      await cordon(false);
       await crashOperator();
       await podsReplaced(before, Object.keys(before));
       await ready();
