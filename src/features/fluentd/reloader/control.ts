@@ -59,11 +59,15 @@ export function fluentdControl(
   };
 
   return async ({ revision, types }) => {
-    if (!(await isUp())) return "absent";
     const id = REVISION_ID + revision;
-    // The supervisor answers before its worker has started, and a worker that is starting must not be signalled.
-    await awaitWorker(REVISION_ID);
-    if ((await monitors())?.includes(id)) return "running";
+    let answer = await monitors();
+    if (answer === undefined) {
+      // The supervisor answers before its worker has started, and a worker that is starting must not be signalled.
+      await awaitWorker(REVISION_ID);
+      if (!(await isUp())) return "absent";
+      answer = await monitors();
+    }
+    if (answer?.includes(id)) return "running";
     const needsRestart = types.join() === typesThatNeededRestart || types.some((type) => UNRELOADABLE.includes(type));
     if (!needsRestart && (await reload("config.gracefulReload", id))) {
       log.info({ revision }, "Fluentd has reloaded.");
