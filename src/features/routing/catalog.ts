@@ -36,9 +36,6 @@ export const READS: readonly Kind[] = [
 /** One config holds every route, so they all go where the gateway goes. */
 export const SHARDING = { whole: { anchor: TelemetryGateway, name: GATEWAY_NAME } };
 
-/** As a controller's `observe`, it tells a plan that Jobs will run and Pods will start. In `render` they will not. */
-export const isLive = async (): Promise<true> => true;
-
 /** `implied` if there is no TelemetryGateway. Without a fleet, the reason and message say why. */
 export type Standing =
   | { readonly fleet: Fleet; readonly implied: boolean }
@@ -92,9 +89,9 @@ export class Catalog {
     return this.#resolve(view, (surroundings) => resolvePipeline(surroundings, pipeline));
   }
 
-  /** Unless `live`, all OTTL is taken to be valid. */
-  roster(view: View, live: boolean): Roster {
-    return view.derive(this.#roster, live ? "live" : "assumed");
+  /** With no cluster, all OTTL is taken to be valid. */
+  roster(view: View): Roster {
+    return view.derive(this.#roster);
   }
 
   /** How far this version of a destination has got on its way to the collectors. */
@@ -131,7 +128,7 @@ export class Catalog {
   };
 
   /** While new OTTL is being checked, the version that the collectors already have stays. */
-  readonly #inForce = (view: View, signal: Signal, name: string, mode: string): InForce | undefined => {
+  readonly #inForce = (view: View, signal: Signal, name: string): InForce | undefined => {
     const object = view.get(PIPELINE_KINDS[signal], { name });
     const latest = object && parsed(PIPELINE_KINDS[signal], object);
     if (!latest?.ok) return undefined;
@@ -139,8 +136,8 @@ export class Catalog {
     const { destination } = this.#resolve(view, (surroundings) => {
       const current = resolvePipeline(surroundings, { signal, name, spec });
       const job = validationJob({ signal, name, spec }, surroundings.fleet, this.#settings.image);
-      if (!job || mode !== "live" || hasPassed(view, job)) return current;
-      const earlier = view.derive(ledgerIn, surroundings.fleet.namespace)?.pipelines[pipelineKey({ signal, name })];
+      if (!job || !view.live || hasPassed(view, job)) return current;
+      const earlier = view.derive(ledgerIn, surroundings.fleet.namespace).pipelines[pipelineKey({ signal, name })];
       if (!earlier) throw new Refusal([], "ValidationPending");
       spec = earlier;
       return resolvePipeline(surroundings, { signal, name, spec });
@@ -148,10 +145,10 @@ export class Catalog {
     return destination && { destination, spec };
   };
 
-  readonly #roster = (view: View, mode: string): Roster => {
+  readonly #roster = (view: View): Roster => {
     const routes = view.derive(routeKeys);
     const pipelines = SIGNALS.flatMap((signal) =>
-      view.derive(pipelineNames, signal).map((name) => view.derive(this.#inForce, signal, name, mode)),
+      view.derive(pipelineNames, signal).map((name) => view.derive(this.#inForce, signal, name)),
     );
     const inForce = pipelines.flatMap((pipeline) => pipeline ?? []);
     return {

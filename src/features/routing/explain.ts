@@ -92,7 +92,7 @@ function routeFindings(pod: Pod, view: View, catalog: Catalog, fleet: Fleet): Fi
 
 function pipelineFindings(pod: Pod, view: View, catalog: Catalog, fleet: Fleet): Finding[] {
   const pipelines = catalog
-    .roster(view, true)
+    .roster(view)
     .destinations.filter(({ namespace, expiry }) => !namespace && !hasExpired(expiry, view.now()));
   return pipelines.flatMap((destination) =>
     signalsOf(destination).map((signal) => {

@@ -51,5 +51,5 @@ export function viewOf(objects: readonly KubeObject[]): View {
 
 export function resolveAll(objects: readonly KubeObject[]): { fleet: Fleet; destinations: readonly Destination[] } {
   const [catalog, view] = [new Catalog(SETTINGS), viewOf(objects)];
-  return { fleet: catalog.requireFleet(view), destinations: catalog.roster(view, false).destinations };
+  return { fleet: catalog.requireFleet(view), destinations: catalog.roster(view).destinations };
 }

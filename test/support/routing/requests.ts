@@ -1,4 +1,4 @@
-// OTLP requests in JSON. It imports nothing at run time, so that Pods can use it too.
+// OTLP requests in JSON.
 import type { Signal } from "../../../src/features/routing/api/names.ts";
 
 /** As a list, a key can appear twice. */

@@ -6,7 +6,7 @@ import { Refusal } from "../../../runtime/problems.ts";
 import type { View } from "../../../runtime/view.ts";
 import { TelemetryGateway } from "../api/gateway.ts";
 import { GATEWAY_NAME, otlpEndpoint, workloadName } from "../api/names.ts";
-import { type Catalog, isLive, READS, SHARDING } from "../catalog.ts";
+import { type Catalog, READS, SHARDING } from "../catalog.ts";
 import { type FlowBoard, FORWARDING, flowCondition } from "../flow/conditions.ts";
 import { hasExpired } from "../outputs/tls.ts";
 import type { RoutingSettings } from "../settings.ts";
@@ -50,9 +50,9 @@ function apartFrom(children: readonly Child[], objects: readonly KubeObject[]): 
 /** Owns every collector, and decides when a change reaches them. */
 export function gatewayController(settings: RoutingSettings, catalog: Catalog, flows: FlowBoard): Controller {
   // Derived, so that the comings and goings of Pods compile nothing. Time reaches it only through its arguments.
-  const wantedBuild = (view: View, mode: string, ...expired: string[]): Build => {
+  const wantedBuild = (view: View, ...expired: string[]): Build => {
     const fleet = catalog.requireFleet(view);
-    const { destinations, pipelines } = catalog.roster(view, mode === "live");
+    const { destinations, pipelines } = catalog.roster(view);
     return build(
       fleet,
       destinations.filter(({ key }) => !expired.includes(key)),
@@ -70,8 +70,9 @@ export function gatewayController(settings: RoutingSettings, catalog: Catalog, f
     rights: Object.values(COLLECTOR_RIGHTS).flat(),
     impliedName: GATEWAY_NAME,
     sharding: SHARDING,
-    observe: isLive,
-    plan(gateway, view, live) {
+    // `render` and `diff` skip this, and so show where a rollout would end and not whether it is due.
+    observe: async () => "applying",
+    plan(gateway, view, applying) {
       if (gateway.metadata.name !== GATEWAY_NAME)
         throw new Refusal({
           field: "metadata.name",
@@ -82,16 +83,16 @@ export function gatewayController(settings: RoutingSettings, catalog: Catalog, f
       if (!standing.fleet) return {};
       const { fleet, implied } = standing;
       const { namespace } = fleet;
-      const { destinations, hasRoutes, hasPipelines } = catalog.roster(view, live === true);
+      const { destinations, hasRoutes, hasPipelines } = catalog.roster(view);
       const record = view.child(Secret, LEDGER_NAME, namespace);
       if (implied && destinations.length === 0 && !(record && (hasRoutes || hasPipelines))) return {};
 
       const now = view.now();
       const expired = destinations.filter(({ expiry }) => hasExpired(expiry, now)).map(({ key }) => key);
-      const wanted = view.derive(wantedBuild, live ? "live" : "assumed", ...expired);
+      const wanted = view.derive(wantedBuild, ...expired);
       const status = { endpoint: otlpEndpoint(namespace), routes: destinations.length - expired.length };
       const { warnings } = wanted;
-      if (!live)
+      if (!applying)
         return {
           children: childrenOf(view, fleet, wanted, hasPipelines),
           keep: record ? [record] : [],

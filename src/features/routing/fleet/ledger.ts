@@ -39,17 +39,18 @@ export function ledgerSecret(namespace: string, ledger: Ledger): Secret {
   return manifest(Secret, { metadata, data: secretData({ [KEY]: canonicalJson(ledger) }) });
 }
 
-/** A damaged ledger counts as none, which costs one rollout that does not wait its turn. */
-export function readLedger(secret: Secret | undefined): Ledger | undefined {
+export const BLANK_LEDGER: Ledger = { revision: "", members: {}, pipelines: {}, configs: [], phase: "complete", startedAt: 0 };
+
+/** A missing or damaged one is blank, which costs at most one rollout that does not wait its turn. */
+export function readLedger(secret: Secret | undefined): Ledger {
   try {
-    const ledger: Ledger | null = JSON.parse(secretText(secret, KEY) ?? "null");
-    return ledger?.members && ledger.pipelines && Array.isArray(ledger.configs) ? ledger : undefined;
+    return { ...BLANK_LEDGER, ...JSON.parse(secretText(secret, KEY) ?? "{}") };
   } catch {
-    return undefined;
+    return BLANK_LEDGER;
   }
 }
 
-export function ledgerIn(view: View, namespace: string): Ledger | undefined {
+export function ledgerIn(view: View, namespace: string): Ledger {
   return readLedger(view.get(Secret, { namespace, name: LEDGER_NAME }));
 }
 
@@ -63,7 +64,7 @@ export function changedMembers({ members, previous }: Ledger): string[] {
 
 export function memberReadiness(view: View, namespace: string, key: string, digest: string): Readiness {
   const ledger = view.derive(ledgerIn, namespace);
-  const carried = ledger?.members[key] === digest;
+  const carried = ledger.members[key] === digest;
   if (carried && (ledger.phase === "complete" || ledger.previous?.members[key] === digest))
     return { state: "ready", reason: "Reconciled", message: "Every collector runs this version." };
   if (carried && ledger.phase === "stalled") {

@@ -26,15 +26,16 @@ function failureOf(pod: Pod): string | undefined {
 function standingOf(view: OwnerView, workload: DaemonSet | Deployment): { done: boolean; fresh: Pod[] } {
   const { namespace = "", labels } = workload.metadata;
   const wanted = workload.spec?.template.metadata?.annotations?.[TEMPLATE_DIGEST];
-  const pods = livePods(view, namespace, labels?.[COMPONENT] as Role).filter((pod) => !isLeaving(pod));
-  const fresh = pods.filter(({ metadata }) => metadata.annotations?.[TEMPLATE_DIGEST] === wanted);
+  // A leaving Pod goes on taking data, under its old config, for as long as it is ready.
+  const pods = livePods(view, namespace, labels?.[COMPONENT] as Role).filter((pod) => !isLeaving(pod) || isReady(pod));
+  const fresh = pods.filter((pod) => !isLeaving(pod) && pod.metadata.annotations?.[TEMPLATE_DIGEST] === wanted);
   const { observed, desired } = rolloutOf(workload);
   const needed = workload.kind === DaemonSet.kind ? desired - view.derive(unreadyNodes).length : desired;
   return { done: observed && fresh.length === pods.length && fresh.length >= needed && fresh.every(isReady), fresh };
 }
 
-export function progressOf(view: OwnerView, ledger: Ledger | undefined, deadlineMs: number): Progress {
-  if (!ledger || ledger.phase === "complete") return { phase: ledger?.phase ?? "rolling" };
+export function progressOf(view: OwnerView, ledger: Ledger, deadlineMs: number): Progress {
+  if (ledger.phase === "complete") return { phase: "complete" };
   const workloads = [...view.children(DaemonSet), ...view.children(Deployment)];
   const standings = workloads.map((workload) => standingOf(view, workload));
   if (standings.every(({ done }) => done)) return { phase: "complete" };

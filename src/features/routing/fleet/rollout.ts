@@ -9,10 +9,6 @@ export interface Step {
   readonly recheckInMs?: number;
 }
 
-function begin(wanted: Release, now: number, previous: Ledger["previous"]): Step {
-  return { ledger: { ...wanted, phase: "rolling", startedAt: now, previous }, held: false };
-}
-
 /**
  * Changes gather from the first of them, so that steady editing cannot put a rollout off for ever. The next rollout
  * waits until this one is complete or has stalled: a stalled one must be replaceable by its fix.
@@ -20,13 +16,12 @@ function begin(wanted: Release, now: number, previous: Ledger["previous"]): Step
  * @param phase How the Pods of the recorded release stand now.
  */
 export function nextStep(
-  recorded: Ledger | undefined,
+  recorded: Ledger,
   phase: Ledger["phase"],
   wanted: Release,
   now: number,
   timing: RolloutTiming,
 ): Step {
-  if (!recorded) return begin(wanted, now, undefined);
   const complete = recorded.phase === "complete" || phase === "complete";
   const current: Ledger = complete ? { ...recorded, phase: "complete", previous: undefined } : { ...recorded, phase };
   if (wanted.revision === current.revision)
@@ -36,5 +31,6 @@ export function nextStep(
   const wait = Math.max(pendingSince + timing.debounceMs, current.startedAt + timing.minIntervalMs) - now;
   if (wait > 0 || current.phase === "rolling")
     return { ledger: { ...current, pendingSince }, held: true, recheckInMs: wait > 0 ? wait : undefined };
-  return begin(wanted, now, complete ? { members: current.members, configs: current.configs } : current.previous);
+  const previous = complete ? { members: current.members, configs: current.configs } : current.previous;
+  return { ledger: { ...wanted, phase: "rolling", startedAt: now, previous }, held: false };
 }

@@ -11,7 +11,7 @@ import { formatProblem, formatProblems, type Problem } from "../../../runtime/pr
 import type { View } from "../../../runtime/view.ts";
 import type { Fleet } from "../api/gateway.ts";
 import type { Role, Signal } from "../api/names.ts";
-import { type Catalog, isLive, READS, SHARDING } from "../catalog.ts";
+import { type Catalog, READS, SHARDING } from "../catalog.ts";
 import { accepted, type Destination } from "../destination.ts";
 import { type Health, healthOf } from "../fleet/observed.ts";
 import { type FlowBoard, pipelineFlowCondition } from "../flow/conditions.ts";
@@ -86,8 +86,7 @@ export function pipelineController(signal: Signal, catalog: Catalog, flows: Flow
     reads: READS,
     owns: [Job],
     sharding: SHARDING,
-    observe: isLive,
-    plan(resource, view, live) {
+    plan(resource, view) {
       const { spec, metadata } = resource;
       const pipeline = { signal, name: metadata.name, spec };
       const fleet = catalog.requireFleet(view);
@@ -109,7 +108,7 @@ export function pipelineController(signal: Signal, catalog: Catalog, flows: Flow
         warnings: [...warnings, ...(warning ? [warning] : [])],
         recheckInMs,
       };
-      if (job && live && !hasPassed(view, job)) {
+      if (job && view.live && !hasPassed(view, job)) {
         const message = `The Job ${fleet.namespace}/${job.metadata.name} is checking the OTTL. Any earlier version runs until then.`;
         return { ...common, ...leftOut({ state: "waiting", reason: "ValidationPending", message }) };
       }
