@@ -37,7 +37,7 @@ async function startPrometheus() {
   return { process, query, url: `http://${exposed.host}:${exposed.port}/api/v1/write` };
 }
 
-describe.skipIf(!cluster.hasNode)("with a node", () => {
+describe.skipIf(!cluster.hasNode)("with a node", () => { 
   const settings = { inputs: { scrapeInterval: "1s" }, collector: { batch: { timeout: "100ms" } } };
   let rig, home, prometheus, shop, search, routes;
 

@@ -3,7 +3,9 @@ import { TelemetryGateway } from "../../../src/features/routing/api/gateway.ts";
 import { GATEWAY_NAME, type Role } from "../../../src/features/routing/api/names.ts";
 import { TelemetryRoute } from "../../../src/features/routing/api/route.ts";
 import { labelsOf } from "../../../src/features/routing/fleet/observed.ts";
+import { routingFeature } from "../../../src/features/routing/index.ts";
 import { PIPELINE_KINDS } from "../../../src/features/routing/pipelines/kinds.ts";
+import type { ListOptions } from "../../../src/kube/client.ts";
 import {
   ClusterRole,
   ClusterRoleBinding,
@@ -21,8 +23,6 @@ import { untilCondition } from "../objects.ts";
 import { installCrdsOf, type Operator, type OperatorOptions, prepareOperator } from "../operator.ts";
 import { type OtlpBackend, startOtlpBackend } from "../otlp-backend.ts";
 import { SETTINGS } from "./objects.ts";
-import { routingFeature } from "../../../src/features/routing/index.ts";
-import type { ListOptions } from "../../../src/kube/client.ts";
 import { otlpRequest } from "./requests.ts";
 import type { Sender } from "./sender.ts";
 
@@ -109,7 +109,8 @@ export class Rig {
     for (const kind of CLUSTER_SCOPED) await deleteAll(this.#cluster, kind);
     for (const kind of [ClusterRoleBinding, ClusterRole]) await deleteAll(this.#cluster, kind, { labelSelector });
     for (const namespace of this.#namespaces) {
-      for (const kind of [TelemetryRoute, DaemonSet, Deployment, Pod]) await deleteAll(this.#cluster, kind, { namespace });
+      for (const kind of [TelemetryRoute, DaemonSet, Deployment, Pod])
+        await deleteAll(this.#cluster, kind, { namespace });
       await client.delete(Namespace, { name: namespace });
     }
     for (const backend of this.#backends) backend.close();
@@ -117,7 +118,8 @@ export class Rig {
 }
 
 async function deleteAll({ client }: Cluster, kind: Kind, options: ListOptions = {}): Promise<void> {
-  for (const { metadata } of await client.list(kind, options)) await client.delete(kind, metadata, { gracePeriodSeconds: 1 });
+  for (const { metadata } of await client.list(kind, options))
+    await client.delete(kind, metadata, { gracePeriodSeconds: 1 });
 }
 
 function kindOf(object: AnyObject): Kind<AnyObject> {

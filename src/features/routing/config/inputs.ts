@@ -150,7 +150,7 @@ function kubeletFigures(demand: Demand, fleet: Fleet): Source[] {
   const config = {
     collection_interval: fleet.inputs.scrapeInterval,
     auth_type: "serviceAccount",
-    endpoint: new Expanded("https://[${env:NODE_IP}]:10250"),
+    endpoint: new Expanded("https://${env:NODE_IP}:10250"),
     // Few clusters give their kubelets a certificate that the cluster's authority signed.
     insecure_skip_verify: true,
     node: new Expanded("${env:NODE_NAME}"),

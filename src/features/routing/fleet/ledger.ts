@@ -39,7 +39,14 @@ export function ledgerSecret(namespace: string, ledger: Ledger): Secret {
   return manifest(Secret, { metadata, data: secretData({ [KEY]: canonicalJson(ledger) }) });
 }
 
-export const BLANK_LEDGER: Ledger = { revision: "", members: {}, pipelines: {}, configs: [], phase: "complete", startedAt: 0 };
+export const BLANK_LEDGER: Ledger = {
+  revision: "",
+  members: {},
+  pipelines: {},
+  configs: [],
+  phase: "complete",
+  startedAt: 0,
+};
 
 /** A missing or damaged one is blank, which costs at most one rollout that does not wait its turn. */
 export function readLedger(secret: Secret | undefined): Ledger {
