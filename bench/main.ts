@@ -23,6 +23,7 @@ const SUITES: Record<string, Entry> = {
   controlplane: { load: () => import("./controlplane/startup.ts") },
   "collectors-switch": { load: () => import("./collectors/switch.ts"), long: true },
   collectors: { load: () => import("./collectors/index.ts") },
+  routing: { load: () => import("./routing/index.ts") },
 };
 
 const { values, positionals } = parseArgs({

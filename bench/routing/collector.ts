@@ -22,12 +22,23 @@ const teamName = (i: number): string => `team-${String(i).padStart(4, "0")}`;
 function configOf(shape: Shape, routes: number, signals: readonly Signal[], sink: string): string[] {
   const settings = gateway({ routes: { allowedEndpoints: ["127.0.0.1"] } });
   const teams = range(shape === "nothing" ? 1 : routes).map(teamName);
-  const objects = [settings, ...teams.map((team) => route(team, "all", { signals, outputs: [output(`${sink}/${shape === "nothing" ? "all" : team}`)] }))];
+  const objects = [
+    settings,
+    ...teams.map((team) =>
+      route(team, "all", { signals, outputs: [output(`${sink}/${shape === "nothing" ? "all" : team}`)] }),
+    ),
+  ];
   if (shape === "tree") return deliveryConfig(objects);
   const { fleet, destinations } = resolveAll(objects);
   const flattened = destinations.map(({ namespace, ...destination }): Destination => {
-    const gate = { id: `filter/${namespace}`, config: { trace_conditions: [`resource.attributes["k8s.namespace.name"] != "${namespace}"`] } };
-    return { ...destination, branches: destination.branches.map((branch) => ({ ...branch, processors: shape === "flat" ? [gate] : [] })) };
+    const gate = {
+      id: `filter/${namespace}`,
+      config: { trace_conditions: [`resource.attributes["k8s.namespace.name"] != "${namespace}"`] },
+    };
+    return {
+      ...destination,
+      branches: destination.branches.map((branch) => ({ ...branch, processors: shape === "flat" ? [gate] : [] })),
+    };
   });
   const sources = signals.map((signal) => ({ signal, receiver: { id: "otlp", config: {} }, processors: [] }));
   return assemble("agent", sources, flattened, fleet).toParts();
@@ -38,20 +49,36 @@ async function startSink(): Promise<{ url: string; counts: { spans: number; stra
   const counts = { spans: 0, strays: 0 };
   const server = createServer(async (incoming, response) => {
     const owner = incoming.url?.split("/")[1];
-    for (const [, team] of gunzipSync(await buffer(incoming)).toString("latin1").matchAll(/span of (team-\d{4})/g)) {
+    for (const [, team] of gunzipSync(await buffer(incoming))
+      .toString("latin1")
+      .matchAll(/span of (team-\d{4})/g)) {
       counts[owner === "all" || owner === team ? "spans" : "strays"] += 1;
     }
     response.end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, counts, close: () => void server.close() };
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    counts,
+    close: () => void server.close(),
+  };
 }
 
 function post({ endpoint }: LocalCollector, agent: Agent, body: Buffer): Promise<void> {
   return new Promise((resolve, reject) => {
-    request(`${endpoint}/v1/traces`, { method: "POST", agent, headers: { "content-type": "application/x-protobuf" } }, (response) => {
-      response.resume().on("end", () => (response.statusCode === 200 ? resolve() : reject(new Error(`The collector answered ${response.statusCode}.`))));
-    })
+    request(
+      `${endpoint}/v1/traces`,
+      { method: "POST", agent, headers: { "content-type": "application/x-protobuf" } },
+      (response) => {
+        response
+          .resume()
+          .on("end", () =>
+            response.statusCode === 200
+              ? resolve()
+              : reject(new Error(`The collector answered ${response.statusCode}.`)),
+          );
+      },
+    )
       .on("error", reject)
       .end(body);
   });
@@ -65,9 +92,14 @@ export async function cpuPerThousandSpans(shape: Shape, routes: number, requests
   const bodies = range(routes).map((i) => spanRequest(stamp(teamName(i)), `span of ${teamName(i)}`));
   const load = async (count: number): Promise<void> => {
     const expected = sink.counts.spans + count * SPANS_PER_REQUEST;
-    await inParallel(range(count), (i) => post(collector, agent, bodies[Math.floor((i * routes) / Math.min(count, routes)) % routes] as Buffer), 2);
+    await inParallel(
+      range(count),
+      (i) => post(collector, agent, bodies[Math.floor((i * routes) / Math.min(count, routes)) % routes] as Buffer),
+      2,
+    );
     await eventually(() => {
-      if (sink.counts.spans !== expected || sink.counts.strays > 0) throw new Error(`Expected ${expected} spans: ${JSON.stringify(sink.counts)}`);
+      if (sink.counts.spans !== expected || sink.counts.strays > 0)
+        throw new Error(`Expected ${expected} spans: ${JSON.stringify(sink.counts)}`);
     });
   };
   try {
@@ -83,7 +115,10 @@ export async function cpuPerThousandSpans(shape: Shape, routes: number, requests
 }
 
 /** With routes of all three signals, and no data. */
-export async function startingCost(shape: Shape, routes: number): Promise<{ cpuSeconds: number; idleMegabytes: number }> {
+export async function startingCost(
+  shape: Shape,
+  routes: number,
+): Promise<{ cpuSeconds: number; idleMegabytes: number }> {
   const collector = await startCollector(configOf(shape, routes, ["traces", "metrics", "logs"], "http://127.0.0.1:9"));
   try {
     const toStart = cpuSeconds(collector.pid);

@@ -21,14 +21,34 @@ export const run: Suite = async (options) => {
     const measure = `CPU per 1,000 spans, ${scaled(target.routes)} routes`;
     const row = { measure, unit: "ms", ours: await cpu("tree", target.routes, REQUESTS) } as const;
     overNothing.push({ ...row, peer: nothing, target: { ratio: target.overNothing } });
-    overFlat.push({ ...row, peer: await cpu("flat", target.routes, target.flatRequests), target: { ratio: target.overFlat } });
+    overFlat.push({
+      ...row,
+      peer: await cpu("flat", target.routes, target.flatRequests),
+      target: { ratio: target.overFlat },
+    });
   }
 
   progress("Starting collectors with routes of three signals");
   const [few, many] = [scaled(100), scaled(1000)];
-  const [bare, small, large] = [await startingCost("nothing", 1), await startingCost("tree", few), await startingCost("tree", many)];
-  overNothing.push({ measure: `Idle memory, ${many} routes`, unit: "MB", ours: large.idleMegabytes, peer: bare.idleMegabytes, target: { ratio: 6.5 } });
-  const start: Row = { measure: `CPU to start, ${many} routes`, unit: "s", ours: large.cpuSeconds, peer: small.cpuSeconds, target: { ratio: 15 } };
+  const [bare, small, large] = [
+    await startingCost("nothing", 1),
+    await startingCost("tree", few),
+    await startingCost("tree", many),
+  ];
+  overNothing.push({
+    measure: `Idle memory, ${many} routes`,
+    unit: "MB",
+    ours: large.idleMegabytes,
+    peer: bare.idleMegabytes,
+    target: { ratio: 6.5 },
+  });
+  const start: Row = {
+    measure: `CPU to start, ${many} routes`,
+    unit: "s",
+    ours: large.cpuSeconds,
+    peer: small.cpuSeconds,
+    target: { ratio: 15 },
+  };
   return [
     { title: "Routing", against: "Routing nothing", rows: overNothing },
     { title: "Routing", against: "One pipeline per route", rows: overFlat },

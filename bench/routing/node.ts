@@ -19,7 +19,11 @@ export async function nodeRows({ scaled, progress }: BenchOptions): Promise<Row[
     const home = await freshNamespace(cluster.client);
     const rig = await Rig.prepare(cluster, [home], { flags: FLAGS, watch: [] });
     await rig.operator.start();
-    const addTeam = async (): Promise<{ namespace: string; backend: Awaited<ReturnType<Rig["backend"]>>; seconds: number }> => {
+    const addTeam = async (): Promise<{
+      namespace: string;
+      backend: Awaited<ReturnType<Rig["backend"]>>;
+      seconds: number;
+    }> => {
       const [namespace, backend] = await Promise.all([freshNamespace(cluster.client), rig.backend()]);
       const sender = await startSender(cluster, { namespace, name: "app" }, { collectors: home });
       const added = route(namespace, "all", { outputs: [output(backend.url)] });
@@ -38,7 +42,8 @@ export async function nodeRows({ scaled, progress }: BenchOptions): Promise<Row[
     const [first, second] = [await addTeam(), await addTeam()];
     const longestWindow = async (statesUid: boolean): Promise<number> => {
       const windows: number[] = [];
-      for (const _ of range(scaled(3))) windows.push((await reuseAddress(cluster, home, first, second, statesUid)).windowMs);
+      for (const _ of range(scaled(3)))
+        windows.push((await reuseAddress(cluster, home, first, second, statesUid)).windowMs);
       return Math.max(...windows);
     };
     progress("Reusing Pod addresses");

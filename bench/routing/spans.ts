@@ -16,9 +16,14 @@ function attributes(number: number, values: Record<string, string>): Buffer[] {
   return Object.entries(values).map(([key, value]) => field(number, field(1, key), field(2, field(1, value))));
 }
 
-const SPAN_ATTRIBUTES = attributes(9, Object.fromEntries(range(10).map((i) => [`app.attribute.${i}`, `a value like any other ${i}`.slice(-17)])));
+const SPAN_ATTRIBUTES = attributes(
+  9,
+  Object.fromEntries(range(10).map((i) => [`app.attribute.${i}`, `a value like any other ${i}`.slice(-17)])),
+);
 
 export function spanRequest(resource: Record<string, string>, name: string): Buffer {
-  const spans = range(SPANS_PER_REQUEST).map(() => field(2, field(1, randomBytes(16)), field(2, randomBytes(8)), field(5, name), ...SPAN_ATTRIBUTES));
+  const spans = range(SPANS_PER_REQUEST).map(() =>
+    field(2, field(1, randomBytes(16)), field(2, randomBytes(8)), field(5, name), ...SPAN_ATTRIBUTES),
+  );
   return field(1, field(1, ...attributes(1, resource)), field(2, ...spans));
 }

@@ -1,8 +1,8 @@
 # All traces, metrics and logs of the namespace, to one backend.
 apiVersion: signalbox.dev/v1alpha1
 kind: TelemetryRoute
-metadata: {name: everything, namespace: shop}
+metadata: { name: everything, namespace: shop }
 spec:
   outputs:
     - name: vendor
-      otlp: {endpoint: "https://otlp.example:4317"}
+      otlp: { endpoint: "https://otlp.example:4317" }

@@ -9,8 +9,8 @@ import { sharedCluster } from "../support/cluster.ts";
 import { applyAsUser, freshNamespace, mustGet, untilCondition, untilObject } from "../support/objects.ts";
 import { gateway, output, pipeline, pipelineOutput, route } from "../support/routing/objects.ts";
 import { otlpRequest } from "../support/routing/requests.ts";
-import { Rig } from "../support/routing/rig.ts";
-import { startSender } from "../support/routing/sender.ts";
+import { type Backend, Rig } from "../support/routing/rig.ts";
+import { type Sender, startSender } from "../support/routing/sender.ts";
 import { eventually } from "../support/wait.ts";
 
 const cluster = await sharedCluster();
@@ -24,15 +24,22 @@ function packed(value) {
   return Buffer.concat([Buffer.of(0x80 + Object.keys(value).length), ...Object.entries(value).flat().map(packed)]);
 }
 
-describe.skipIf(!cluster.hasNode)("with a node", async () => {
-  const [home, shop] = await Promise.all(["kyma", "shop"].map((name) => freshNamespace(client, name)));
-  const rig = await Rig.prepare(cluster, [home, shop], { webhooks: true });
-  const [traces, metrics, logs, team] = await Promise.all([rig.backend(), rig.backend(), rig.backend(), rig.backend()]);
+describe.skipIf(!cluster.hasNode)("with a node", () => {
+  let rig: Rig;
+  let home: string;
+  let shop: string;
+  let traces: Backend;
+  let metrics: Backend;
+  let logs: Backend;
+  let team: Backend;
+  let sender: Sender;
   const OlderLogPipeline = { ...LogPipeline, apiVersion: "telemetry.kyma-project.io/v1alpha1" };
   const olderInput = { application: { namespaces: { include: [shop], system: false } }, otlp: { disabled: true } };
-  const senders = [];
 
   beforeAll(async () => {
+    [home, shop] = await Promise.all(["kyma", "shop"].map((name) => freshNamespace(client, name)));
+    rig = await Rig.prepare(cluster, [home, shop], { webhooks: true });
+    [traces, metrics, logs, team] = await Promise.all([rig.backend(), rig.backend(), rig.backend(), rig.backend()]);
     const theirs = {
       selector: { "app.kubernetes.io/name": "telemetry-otlp-gateway" },
       ports: [{ name: "http-collector", port: 4318 }],
@@ -70,14 +77,14 @@ describe.skipIf(!cluster.hasNode)("with a node", async () => {
     await rig.operator.start();
     const older = { metadata: { name: "older" }, spec: { input: olderInput, output: pipelineOutput(logs.url) } };
     await eventually(() => applyAsUser(client, OlderLogPipeline, older));
-    senders.push(await startSender(cluster, { namespace: shop, name: "app" }, { collectors: home }));
+    sender = await startSender(cluster, { namespace: shop, name: "app" }, { collectors: home });
     await rig.settled(...valid, pipeline("Log", "older", {}));
   });
 
-  afterAll(() => rig.stop());
+  afterAll(() => rig?.stop());
 
   test("OTTL runs once a Job has passed it, and Kyma's Service is taken over", async () => {
-    await senders[0].send("traces", otlpRequest("traces", {}, [{ name: "checkout" }]));
+    await sender.send("traces", otlpRequest("traces", {}, [{ name: "checkout" }]));
     await eventually(() =>
       expect([traces.names(), team.names(/checkout/)]).toEqual([["$(HOME) ${env:HOME}"], ["checkout"]]),
     );
@@ -134,8 +141,8 @@ describe.skipIf(!cluster.hasNode)("with a node", async () => {
       socket.write(packed(["tag", 1, { log: `from ${namespace}`, kubernetes: { namespace_name: namespace } }]));
     await eventually(() => expect(logs.names()).toEqual([`from ${shop}`]));
     socket.destroy();
-    await senders[0].send("logs", otlpRequest("logs", {}, [{ name: "from an SDK" }]));
-    await senders[0].print('{"msg":"from stdout","level":"warn"}');
+    await sender.send("logs", otlpRequest("logs", {}, [{ name: "from an SDK" }]));
+    await sender.print('{"msg":"from stdout","level":"warn"}');
     await eventually(() => {
       expect(logs.names()).toEqual([`from ${shop}`, "from stdout"]);
       expect(team.names(/from/)).toEqual(["from an SDK", '{"msg":"from stdout","level":"warn"}']);
@@ -145,7 +152,7 @@ describe.skipIf(!cluster.hasNode)("with a node", async () => {
   test("the pull endpoint serves the namespaces that it selects", async () => {
     const outsider = await startSender(cluster, { namespace: home, name: "outsider" }, { collectors: home });
     await outsider.send("metrics", otlpRequest("metrics", {}, [{ name: "pulled_outsider" }]));
-    await senders[0].send("metrics", otlpRequest("metrics", {}, [{ name: "pulled_shop" }]));
+    await sender.send("metrics", otlpRequest("metrics", {}, [{ name: "pulled_shop" }]));
     const [agent] = await rig.pods("agent");
     const port = await cluster.forward({ host: agent.status.podIP, port: 8889 });
     await eventually(async () => {

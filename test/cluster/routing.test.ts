@@ -37,9 +37,14 @@ async function startPrometheus() {
   return { process, query, url: `http://${exposed.host}:${exposed.port}/api/v1/write` };
 }
 
-describe.skipIf(!cluster.hasNode)("with a node", () => { 
+describe.skipIf(!cluster.hasNode)("with a node", () => {
   const settings = { inputs: { scrapeInterval: "1s" }, collector: { batch: { timeout: "100ms" } } };
-  let rig, home, prometheus, shop, search, routes;
+  let rig: Rig;
+  let home: string;
+  let prometheus: Awaited<ReturnType<typeof startPrometheus>>;
+  let shop: Awaited<ReturnType<typeof startTeam>>;
+  let search: typeof shop;
+  let routes = [];
 
   async function startTeam(name, namespace, protocol, victim) {
     const annotations = { "prometheus.io/scrape": "true", "prometheus.io/port": String(SENDER_PORT) };

@@ -1,17 +1,18 @@
 // Rollouts in adverse conditions. Each test has collectors of its own.
+
+import { connect } from "node:tls";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { TelemetryGateway } from "../../src/features/routing/api/gateway.ts";
 import { TracePipeline } from "../../src/features/routing/api/pipelines.ts";
 import { TelemetryRoute } from "../../src/features/routing/api/route.ts";
 import { Deployment, Node, Pod, Secret } from "../../src/kube/kinds.ts";
 import { manifest } from "../../src/kube/objects.ts";
+import { secretText } from "../../src/kube/secrets.ts";
 import { pause } from "../../src/kube/time.ts";
 import { follow } from "../../src/kube/watch.ts";
 import { createAuthority, issueLeaf } from "../../src/pki/certificates.ts";
 import { conditionOf } from "../../src/runtime/api/resource.ts";
 import { startCluster } from "../../src/sandbox/cluster.ts";
-import { connect } from "node:tls";
-import { secretText } from "../../src/kube/secrets.ts";
 import { nodeSetting } from "../support/node-setting.ts";
 import { freshNamespace, inParallel, mustGet, range, untilCondition, untilGone } from "../support/objects.ts";
 import { reuseAddress } from "../support/routing/address-reuse.ts";
@@ -33,7 +34,8 @@ async function begin({ teams = 0, spec = {}, flags } = {}) {
   const rig = await Rig.prepare(cluster, [home, shop, ...others], { flags, watch: [] });
   onTestFinished(() => rig.stop());
   const backend = await rig.backend();
-  const version = (name) => route(shop, "steady", { signals: ["traces"], setAttributes: { version: name }, outputs: [output(backend.url)] });
+  const version = (name) =>
+    route(shop, "steady", { signals: ["traces"], setAttributes: { version: name }, outputs: [output(backend.url)] });
   await rig.apply(gateway({ ...QUICK_BATCHES, ...spec }), version("first"));
   await rig.operator.start();
   const sender = await startSender(cluster, { namespace: shop, name: "app" }, { collectors: home });
@@ -55,9 +57,17 @@ async function begin({ teams = 0, spec = {}, flags } = {}) {
 describe.skipIf(!cluster.hasNode)("with a node", () => {
   test("300 routes are edited without pause: few rollouts, none overlapping, and nothing lost", async () => {
     const [rounds, intervalMs] = [8, 10_000];
-    const { rig, home, others, losingNothing } = await begin({ teams: 30, flags: { gatewayMinInterval: `${intervalMs}ms` } });
+    const { rig, home, others, losingNothing } = await begin({
+      teams: 30,
+      flags: { gatewayMinInterval: `${intervalMs}ms` },
+    });
     const idle = await rig.backend();
-    const edited = (i, edit) => route(others[i % 30], `route-${i}`, { signals: ["traces"], setAttributes: { edit: String(edit) }, outputs: [output(idle.url)] });
+    const edited = (i, edit) =>
+      route(others[i % 30], `route-${i}`, {
+        signals: ["traces"],
+        setAttributes: { edit: String(edit) },
+        outputs: [output(idle.url)],
+      });
 
     const [latest, present] = [new Map(), new Set()];
     let mostAtOnce = 0;
@@ -66,9 +76,17 @@ describe.skipIf(!cluster.hasNode)("with a node", () => {
     const put = (pod) => {
       latest.set(pod.metadata.name, pod);
       present.add(pod.metadata.name);
-      mostAtOnce = Math.max(mostAtOnce, [...present].filter((name) => !latest.get(name).metadata.deletionTimestamp).length);
+      mostAtOnce = Math.max(
+        mostAtOnce,
+        [...present].filter((name) => !latest.get(name).metadata.deletionTimestamp).length,
+      );
     };
-    void follow(client, Pod, { namespace: home, signal: watching.signal }, { put, remove: ({ metadata }) => present.delete(metadata.name) });
+    void follow(
+      client,
+      Pod,
+      { namespace: home, signal: watching.signal },
+      { put, remove: ({ metadata }) => present.delete(metadata.name) },
+    );
 
     const routes = range(300).map((i) => edited(i, 0));
     let edits = 0;
@@ -92,10 +110,15 @@ describe.skipIf(!cluster.hasNode)("with a node", () => {
   });
 
   test("a rollout that never becomes ready names what changed, loses nothing, and gives way to its fix", async () => {
-    const { rig, shop, version, losingNothing } = await begin({ flags: { gatewayProgressDeadline: "20s", gatewayDebounce: "2s" } });
+    const { rig, shop, version, losingNothing } = await begin({
+      flags: { gatewayProgressDeadline: "20s", gatewayDebounce: "2s" },
+    });
     const [before] = await rig.podNames("agent");
     await losingNothing(async () => {
-      await rig.apply(version("second"), gateway({ ...QUICK_BATCHES, agent: { resources: { requests: { cpu: 1000 } } } }));
+      await rig.apply(
+        version("second"),
+        gateway({ ...QUICK_BATCHES, agent: { resources: { requests: { cpu: 1000 } } } }),
+      );
       const stalled = await untilCondition(client, TelemetryGateway, { name: "default" }, { reason: "RolloutStalled" });
       expect(conditionOf(stalled, "Ready").message).toContain(`It changed TelemetryRoute ${shop}/steady.`);
       await untilCondition(client, TelemetryRoute, version("second").metadata, { reason: "RolloutStalled" });
@@ -109,10 +132,15 @@ describe.skipIf(!cluster.hasNode)("with a node", () => {
   test("a node that is down holds up no rollout", async () => {
     const { rig, home, backend, sender, rollOut } = await begin();
     const metadata = { name: "down", labels: { "kubernetes.io/os": "linux" } };
-    const status = { allocatable: { cpu: "8", memory: "32Gi", pods: "100" }, capacity: { cpu: "8", memory: "32Gi", pods: "100" } };
+    const status = {
+      allocatable: { cpu: "8", memory: "32Gi", pods: "100" },
+      capacity: { cpu: "8", memory: "32Gi", pods: "100" },
+    };
     await client.create(Node, manifest(Node, { metadata, status }));
     onTestFinished(() => client.delete(Node, metadata));
-    await eventually(async () => expect(await client.list(Pod, { namespace: home, fieldSelector: "spec.nodeName=down" })).toHaveLength(1));
+    await eventually(async () =>
+      expect(await client.list(Pod, { namespace: home, fieldSelector: "spec.nodeName=down" })).toHaveLength(1),
+    );
     for (const name of ["second", "third"]) await rollOut(name);
     await sender.send("traces", otlpRequest("traces", {}, [{ name: "last" }]));
     await eventually(() => expect(backend.items.find(({ name }) => name === "last")?.resource.version).toBe("third"));
@@ -124,12 +152,21 @@ describe.skipIf(!cluster.hasNode)("with a node", () => {
     const backend = await rig.backend();
     const plain = pipeline("Trace", "audit", { output: pipelineOutput(backend.url) });
     const quota = { apiVersion: "v1", kind: "ResourceQuota", plural: "resourcequotas", namespaced: true };
-    const limit = await client.create(quota, manifest(quota, { metadata: { namespace: home, name: "no-jobs" }, spec: { hard: { "count/jobs.batch": "0" } } }));
+    const limit = await client.create(
+      quota,
+      manifest(quota, { metadata: { namespace: home, name: "no-jobs" }, spec: { hard: { "count/jobs.batch": "0" } } }),
+    );
     await rig.apply(plain);
     await rig.settled(plain);
-    const renaming = pipeline("Trace", "audit", { ...plain.spec, transform: [{ statements: ['set(span.name, "renamed")'] }] });
+    const renaming = pipeline("Trace", "audit", {
+      ...plain.spec,
+      transform: [{ statements: ['set(span.name, "renamed")'] }],
+    });
     await rig.apply(renaming);
-    await untilCondition(client, TracePipeline, plain.metadata, { type: "ConfigurationGenerated", reason: "ValidationFailed" });
+    await untilCondition(client, TracePipeline, plain.metadata, {
+      type: "ConfigurationGenerated",
+      reason: "ValidationFailed",
+    });
     await rollOut("second");
     await eventually(async () => expect(await client.list(Secret, { namespace: home })).toHaveLength(2));
     await sender.send("traces", otlpRequest("traces", {}, [{ name: "earlier" }]));
@@ -142,22 +179,39 @@ describe.skipIf(!cluster.hasNode)("with a node", () => {
   test("a gateway comes, rolls and goes under load with nothing lost, and takes only the agents' certificate", async () => {
     const { rig, home, rollOut, losingNothing } = await begin();
     await losingNothing(async () => {
-      await rig.apply(gateway({ ...QUICK_BATCHES, gateway: { replicas: 2 }, inputs: { containerLogs: false, prometheusAnnotations: false } }));
+      await rig.apply(
+        gateway({
+          ...QUICK_BATCHES,
+          gateway: { replicas: 2 },
+          inputs: { containerLogs: false, prometheusAnnotations: false },
+        }),
+      );
       await rig.settled();
       await untilCondition(client, TelemetryGateway, { name: "default" }, { type: "Flowing", status: "True" });
 
       const [pod] = await rig.pods("gateway");
       const port = await cluster.forward({ host: pod.status.podIP, port: 4317 });
       const agents = await mustGet(client, Secret, { namespace: home, name: "telemetry-agent-tls" });
-      const trust = { ca: secretText(agents, "ca.crt"), servername: `telemetry-gateway.${home}.svc`, ALPNProtocols: ["h2"] };
+      const trust = {
+        ca: secretText(agents, "ca.crt"),
+        servername: `telemetry-gateway.${home}.svc`,
+        ALPNProtocols: ["h2"],
+      };
       const greets = (identity) =>
         new Promise((resolve) => {
           const socket = connect(port, "127.0.0.1", { ...trust, ...identity });
-          socket.on("data", () => resolve(Boolean(socket.destroy()))).on("error", () => resolve(false)).on("close", () => resolve(false));
+          socket
+            .on("data", () => resolve(Boolean(socket.destroy())))
+            .on("error", () => resolve(false))
+            .on("close", () => resolve(false));
         });
       const request = { commonName: "telemetry-ca", usages: ["client"], lifetimeMs: 3_600_000 };
       const foreign = await issueLeaf(await createAuthority(request), request);
-      const identities = [{ cert: secretText(agents, "tls.crt"), key: secretText(agents, "tls.key") }, {}, { cert: foreign.certificate, key: foreign.key }];
+      const identities = [
+        { cert: secretText(agents, "tls.crt"), key: secretText(agents, "tls.key") },
+        {},
+        { cert: foreign.certificate, key: foreign.key },
+      ];
       expect(await Promise.all(identities.map(greets))).toEqual([true, false, false]);
 
       await rollOut("second");

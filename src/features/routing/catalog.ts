@@ -11,15 +11,16 @@ import { type Fleet, type GatewaySpec, TelemetryGateway } from "./api/gateway.ts
 import { GATEWAY_NAME, SIGNALS, type Signal } from "./api/names.ts";
 import type { PipelineSpec } from "./api/pipelines.ts";
 import { TelemetryRoute } from "./api/route.ts";
-import { type Destination, type Resolution, resolving } from "./destination.ts";
+import { type Accepted, type Destination, type Resolution, resolving } from "./destination.ts";
 import { ledgerIn, memberReadiness } from "./fleet/ledger.ts";
 import { NodeStates, OurJobs, OurPods, OurServices, ownAddresses } from "./fleet/observed.ts";
 import { PIPELINE_KINDS, type Pipeline, pipelineKey } from "./pipelines/kinds.ts";
 import { resolvePipeline } from "./pipelines/resolve.ts";
 import { hasPassed, validationJob } from "./pipelines/validation.ts";
 import { admitRoute } from "./routes/admission.ts";
-import { resolveRoute, type Surroundings } from "./routes/resolve.ts";
+import { resolveRoute } from "./routes/resolve.ts";
 import type { RoutingSettings } from "./settings.ts";
+import type { Surroundings } from "./surroundings.ts";
 
 export const READS: readonly Kind[] = [
   TelemetryGateway,
@@ -39,7 +40,7 @@ export const SHARDING = { whole: { anchor: TelemetryGateway, name: GATEWAY_NAME 
 /** `implied` if there is no TelemetryGateway. Without a fleet, the reason and message say why. */
 export type Standing =
   | { readonly fleet: Fleet; readonly implied: boolean }
-  | { readonly fleet?: undefined; readonly reason: string; readonly message: string };
+  | { readonly fleet?: undefined; readonly reason: "NoGateway" | "GatewayInvalid"; readonly message: string };
 
 /** What belongs in the collectors' config. */
 export interface Roster {
@@ -162,7 +163,7 @@ export class Catalog {
     };
   };
 
-  #resolve(view: View, resolve: (surroundings: Surroundings) => ReturnType<typeof resolveRoute>): Resolution {
+  #resolve(view: View, resolve: (surroundings: Surroundings) => Accepted): Resolution {
     const standing = this.standing(view);
     if (!standing.fleet) return { reason: standing.reason, problems: [] };
     const { fleet } = standing;

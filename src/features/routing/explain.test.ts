@@ -3,7 +3,10 @@ import { output, pipeline, pipelineOutput, route, SETTINGS, viewOf } from "../..
 import { routingFeature } from "./index.ts";
 
 const URL = "https://otlp.example";
-const POD = { metadata: { namespace: "shop", name: "api", labels: { app: "api" } }, spec: { containers: [{ name: "api" }, { name: "proxy" }] } };
+const POD = {
+  metadata: { namespace: "shop", name: "api", labels: { app: "api" } },
+  spec: { containers: [{ name: "api" }, { name: "proxy" }] },
+};
 
 function explain(objects, pod = POD) {
   return routingFeature(SETTINGS)
@@ -17,8 +20,14 @@ const BOTH_WAYS = "what it pushes to http://telemetry-otlp.telemetry.svc:4318, a
 test.each([
   [[route("other", "all", { outputs: [output(URL)] })], "all false: The namespace shop has no TelemetryRoute."],
   [[logs({ match: { podLabels: { app: "api" } } })], `logs true: To main: ${BOTH_WAYS}.`],
-  [[logs({ exclude: { containers: ["proxy"] } })], `logs true: To main: ${BOTH_WAYS}, as far as spec.match and spec.exclude let it through.`],
-  [[logs({ match: { podLabels: { app: "web" } } })], "logs false: The Pod's labels or containers do not fit spec.match."],
+  [
+    [logs({ exclude: { containers: ["proxy"] } })],
+    `logs true: To main: ${BOTH_WAYS}, as far as spec.match and spec.exclude let it through.`,
+  ],
+  [
+    [logs({ match: { podLabels: { app: "web" } } })],
+    "logs false: The Pod's labels or containers do not fit spec.match.",
+  ],
   [[logs({ exclude: { podLabels: { app: "api" } } })], "logs false: The Pod fits spec.exclude."],
   [[logs({ outputs: [output("nowhere")] })], "all false: The route is left out: spec.outputs[0].otlp.endpoint is not"],
   [

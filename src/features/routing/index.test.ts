@@ -14,7 +14,12 @@ const HEALTHY = route("search", "healthy", { outputs: [output(URL_OF_BACKEND)] }
 const render = (objects, flags) => rendered(objects, { controllers: "routing", ...flags });
 
 function agentConfig(result) {
-  return JSON.parse(secretText(result.all(Secret).find(({ metadata }) => metadata.name.startsWith("telemetry-agent-")), "config.json"));
+  return JSON.parse(
+    secretText(
+      result.all(Secret).find(({ metadata }) => metadata.name.startsWith("telemetry-agent-")),
+      "config.json",
+    ),
+  );
 }
 
 const exportersOf = (result) => Object.keys(agentConfig(result).exporters);
@@ -63,9 +68,18 @@ describe("a broken route is left out alone, and its error names the field", () =
     ["endpoint must be a base URL", { outputs: [output("http://otlp.example/v1/traces")] }],
     ["spec.outputs[1].name is used twice", { outputs: [output(URL_OF_BACKEND), output(URL_OF_BACKEND)] }],
     ["spec.outputs[0] must have exactly one of", { outputs: [{ name: "none" }] }],
-    ["remoteWrite takes only metrics", { signals: ["logs"], outputs: [{ name: "a", remoteWrite: { endpoint: URL_OF_BACKEND } }] }],
+    [
+      "remoteWrite takes only metrics",
+      { signals: ["logs"], outputs: [{ name: "a", remoteWrite: { endpoint: URL_OF_BACKEND } }] },
+    ],
     ["spec.exclude.pattern is not a usable pattern", { ...sending(), exclude: { pattern: "(a{100}){100}" } }],
-    ["spec makes more than 400 KiB", { ...sending(), match: { attributes: Object.fromEntries([..."abcdefgh"].map((key) => [key, "$".repeat(4096)])) } }],
+    [
+      "spec makes more than 400 KiB",
+      {
+        ...sending(),
+        match: { attributes: Object.fromEntries([..."abcdefgh"].map((key) => [key, "$".repeat(4096)])) },
+      },
+    ],
   ])("%s", async (message, spec) => {
     const result = await render([...SECRETS, HEALTHY, route("shop", "broken", spec)]);
     expect(result.errors).toEqual([expect.stringContaining(message)]);
@@ -77,14 +91,30 @@ describe("a broken route is left out alone, and its error names the field", () =
 
 describe("a broken pipeline is left out alone", () => {
   const sending = (otlp) => ({ output: pipelineOutput(URL_OF_BACKEND, otlp) });
-  const oauth2 = { tokenURL: { value: "https://login.example" }, clientID: { value: "a" }, clientSecret: { value: "b" } };
+  const oauth2 = {
+    tokenURL: { value: "https://login.example" },
+    clientID: { value: "a" },
+    clientSecret: { value: "b" },
+  };
   test.each([
     ["Trace", "endpoint is a loopback address", sending({ endpoint: { value: "http://localhost:1" } })],
     ["Trace", "path is only for HTTP", sending({ protocol: "grpc", path: "/a" })],
-    ["Trace", "must use TLS, for OAuth 2", sending({ protocol: "grpc", tls: { insecure: true }, authentication: { oauth2 } })],
-    ["Metric", 'Did you mean "k8s.pod.uptime"', { ...sending(), input: { runtime: { additionalMetrics: ["k8s.pod.uptim"] } } }],
+    [
+      "Trace",
+      "must use TLS, for OAuth 2",
+      sending({ protocol: "grpc", tls: { insecure: true }, authentication: { oauth2 } }),
+    ],
+    [
+      "Metric",
+      'Did you mean "k8s.pod.uptime"',
+      { ...sending(), input: { runtime: { additionalMetrics: ["k8s.pod.uptim"] } } },
+    ],
     ["Log", 'lists "team-*"', { ...sending(), input: { runtime: { namespaces: { include: ["team-*"] } } } }],
-    ["Log", "has both include and exclude", { ...sending(), input: { otlp: { namespaces: { include: ["a"], exclude: ["b"] } } } }],
+    [
+      "Log",
+      "has both include and exclude",
+      { ...sending(), input: { otlp: { namespaces: { include: ["a"], exclude: ["b"] } } } },
+    ],
     ["Log", "spec.output.http is a Fluent Bit output", { output: { http: { host: { value: "logs.example" } } } }],
   ])("%s: %s", async (signal, message, spec) => {
     const result = await render([HEALTHY, pipeline(signal, "broken", spec)]);
@@ -94,7 +124,10 @@ describe("a broken pipeline is left out alone", () => {
 
   test("but a sound one gets its path, prefix and OAuth 2, and its OTTL is assumed to pass", async () => {
     const headers = [{ name: "x-key", prefix: " Token ", value: "a" }];
-    const spec = { ...sending({ path: "in?x=1", headers, authentication: { oauth2 } }), filter: [{ conditions: ["anything"] }] };
+    const spec = {
+      ...sending({ path: "in?x=1", headers, authentication: { oauth2 } }),
+      filter: [{ conditions: ["anything"] }],
+    };
     const result = await render([pipeline("Trace", "sound", spec)]);
     const { exporters, service, processors } = agentConfig(result);
     expect(exporters["otlp_http/tracepipeline-sound"]).toMatchObject({
@@ -112,13 +145,21 @@ test("credentials appear in no object but a Secret", async () => {
   const headers = [{ name: "x-key", valueFrom: { secretKeyRef: { name: "values", key: "password" } } }];
   const result = await render([...SECRETS, route("shop", "a", { outputs: [output(URL_OF_BACKEND, { headers })] })]);
   expect(JSON.stringify(agentConfig(result))).toContain("hunter2");
-  expect(JSON.stringify(result.objects.map(({ data, ...rest }) => (rest.kind === "Secret" ? rest : { data, ...rest })))).not.toMatch(/hunter2|aHVudGVyMg/);
+  expect(
+    JSON.stringify(result.objects.map(({ data, ...rest }) => (rest.kind === "Secret" ? rest : { data, ...rest }))),
+  ).not.toMatch(/hunter2|aHVudGVyMg/);
 });
 
 test.each([
-  ["has a certificate that expires", route("shop", "a", { outputs: [output(URL_OF_BACKEND, { tls: { secretName: "expiring" } })] })],
+  [
+    "has a certificate that expires",
+    route("shop", "a", { outputs: [output(URL_OF_BACKEND, { tls: { secretName: "expiring" } })] }),
+  ],
   ["write backend.shop.svc", route("shop", "a", { outputs: [output("http://backend:4318")] })],
-  ["remote write cannot carry", route("shop", "a", { outputs: [{ name: "a", remoteWrite: { endpoint: URL_OF_BACKEND } }] })],
+  [
+    "remote write cannot carry",
+    route("shop", "a", { outputs: [{ name: "a", remoteWrite: { endpoint: URL_OF_BACKEND } }] }),
+  ],
   ["lets 3 queues take about 960 MiB", gateway({ routes: { queueSize: "64Mi" } })],
 ])("a warning says: %s", async (message, object) => {
   const { errors, warnings } = await render([...SECRETS, HEALTHY, object]);
@@ -134,7 +175,10 @@ test("the gateway decides which namespaces may route, and how much; the oldest r
   };
   const settings = gateway({ routes: { namespaceSelector: { matchLabels: { telemetry: "on" } }, maxPerNamespace: 1 } });
   const result = await render([namespace, settings, HEALTHY, aged("a", 2021), aged("b", 2020)]);
-  expect(result.errors).toEqual([expect.stringMatching(/search\/healthy.* may not have routes/), expect.stringMatching(/shop\/a.* already has the 1/)]);
+  expect(result.errors).toEqual([
+    expect.stringMatching(/search\/healthy.* may not have routes/),
+    expect.stringMatching(/shop\/a.* already has the 1/),
+  ]);
   expect(exportersOf(result)).toEqual(["otlp_http/shop_b_main"]);
 });
 
@@ -143,8 +187,13 @@ test("the first route brings agents alone, except under the strict policy; only 
   expect((await render([secret("shop", "unrelated", {})])).objects).toEqual([]);
   expect(workloads(await render([HEALTHY]))).toEqual(["telemetry-agent", "telemetry-reader"]);
   const strict = await render([HEALTHY], { tenantPolicy: "strict" });
-  expect([strict.objects, strict.warnings]).toEqual([[], [expect.stringContaining("must create the TelemetryGateway")]]);
-  expect(workloads(await render([HEALTHY, gateway({ gateway: {} })], { tenantPolicy: "strict" }))).toContain("telemetry-gateway");
+  expect([strict.objects, strict.warnings]).toEqual([
+    [],
+    [expect.stringContaining("must create the TelemetryGateway")],
+  ]);
+  expect(workloads(await render([HEALTHY, gateway({ gateway: {} })], { tenantPolicy: "strict" }))).toContain(
+    "telemetry-gateway",
+  );
   const misnamed = await render([HEALTHY, { ...gateway({ gateway: {} }), metadata: { name: "mine" } }]);
   expect([workloads(misnamed).length, misnamed.errors]).toEqual([2, [expect.stringContaining("only that one counts")]]);
 });

@@ -33,7 +33,13 @@ export interface Reuse {
 }
 
 /** Both teams need a route of traces, and the agents must be ready. */
-export async function reuseAddress(cluster: Cluster, collectors: string, old: Team, next: Team, statesUid: boolean): Promise<Reuse> {
+export async function reuseAddress(
+  cluster: Cluster,
+  collectors: string,
+  old: Team,
+  next: Team,
+  statesUid: boolean,
+): Promise<Reuse> {
   const { client } = cluster;
   const image = await cluster.image("node");
   const { spec: service } = await mustGet(client, Service, { namespace: collectors, name: "telemetry-otlp" });
@@ -42,7 +48,8 @@ export async function reuseAddress(cluster: Cluster, collectors: string, old: Te
     const containers = [{ name: "app", image, command: ["sh", "-c", script], ...container }];
     await eventually(() => client.apply(Pod, manifest(Pod, { metadata, spec: { ...spec, containers } })));
     return untilObject(client, Pod, metadata, ({ status }) => {
-      if (status?.phase !== ("restartPolicy" in spec ? "Succeeded" : "Running") || !status.podIP) throw new Error(`It is ${status?.phase}`);
+      if (status?.phase !== ("restartPolicy" in spec ? "Succeeded" : "Running") || !status.podIP)
+        throw new Error(`It is ${status?.phase}`);
     });
   };
   const remove = async ({ metadata }: Pod): Promise<void> => {
@@ -53,8 +60,16 @@ export async function reuseAddress(cluster: Cluster, collectors: string, old: Te
   const first = await start(old.namespace, "trap exit TERM; sleep 600 & wait");
   const address = first.status?.podIP ?? "";
   const before = address.replace(/\d+$/, (last) => String(Number(last) - 1));
-  const onNode = { hostNetwork: true, restartPolicy: "Never", volumes: [{ name: "cni", hostPath: { path: LAST_ADDRESS.folder } }] };
-  await remove(await start(collectors, `printf ${before} > /cni/${LAST_ADDRESS.file}`, onNode, { volumeMounts: [{ name: "cni", mountPath: "/cni" }] }));
+  const onNode = {
+    hostNetwork: true,
+    restartPolicy: "Never",
+    volumes: [{ name: "cni", hostPath: { path: LAST_ADDRESS.folder } }],
+  };
+  await remove(
+    await start(collectors, `printf ${before} > /cni/${LAST_ADDRESS.file}`, onNode, {
+      volumeMounts: [{ name: "cni", mountPath: "/cni" }],
+    }),
+  );
   await remove(first);
 
   const env = [
@@ -64,7 +79,8 @@ export async function reuseAddress(cluster: Cluster, collectors: string, old: Te
   ];
   const second = await start(next.namespace, EAGER_SENDER, {}, { env });
   if (second.status?.podIP !== address) throw new Error(`The new Pod got ${second.status?.podIP}, not ${address}.`);
-  const timesAt = ({ backend }: Team): number[] => backend.names(new RegExp(`^${second.metadata.name} `)).map((name) => Number(name.split(" ")[1]) * 1000);
+  const timesAt = ({ backend }: Team): number[] =>
+    backend.names(new RegExp(`^${second.metadata.name} `)).map((name) => Number(name.split(" ")[1]) * 1000);
   await eventually(() => {
     if (timesAt(next).length < 50) throw new Error("The new Pod's own backend has too few of its spans.");
   });

@@ -8,8 +8,14 @@ const object = (input, output = {}) => ({ metadata: { name: "a" }, spec: { input
 test.each([
   [{ otlp: { disabled: true } }, { otlp: { enabled: false } }],
   [{ application: { namespaces: { system: true } } }, { runtime: { namespaces: {} } }],
-  [{ application: { namespaces: {} } }, { runtime: { namespaces: { exclude: ["kyma-system", "kube-system", "istio-system"] } } }],
-  [{ application: { enabled: true, namespaces: { include: ["a"] } } }, { runtime: { enabled: true, namespaces: { include: ["a"] } } }],
+  [
+    { application: { namespaces: {} } },
+    { runtime: { namespaces: { exclude: ["kyma-system", "kube-system", "istio-system"] } } },
+  ],
+  [
+    { application: { enabled: true, namespaces: { include: ["a"] } } },
+    { runtime: { enabled: true, namespaces: { include: ["a"] } } },
+  ],
 ])("%j is stored as %j", (older, stored) => {
   expect(toStored(object(older)).spec.input).toEqual(stored);
 });
@@ -20,10 +26,18 @@ test("either version comes back unchanged from the other", () => {
   const flag = fc.boolean();
   const spelling = (toggle, runtime, extra, tls) =>
     fc.tuple(
-      some({ otlp: some({ [toggle]: flag, namespaces: some(lists) }), [runtime]: some({ enabled: flag, namespaces: some({ ...lists, ...extra }) }) }),
+      some({
+        otlp: some({ [toggle]: flag, namespaces: some(lists) }),
+        [runtime]: some({ enabled: flag, namespaces: some({ ...lists, ...extra }) }),
+      }),
       some({ http: some({ tls: some(tls) }) }),
     );
-  const older = spelling("disabled", "application", { system: flag }, { disabled: flag, skipCertificateValidation: flag });
+  const older = spelling(
+    "disabled",
+    "application",
+    { system: flag },
+    { disabled: flag, skipCertificateValidation: flag },
+  );
   const stored = spelling("enabled", "runtime", {}, { insecure: flag, insecureSkipVerify: flag });
   const check = (a, b) => {
     expect(fromStored(toStored(object(...a)))).toEqual(object(...a));

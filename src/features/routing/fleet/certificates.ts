@@ -9,6 +9,7 @@ import { labelsOf } from "./observed.ts";
 const AUTHORITY = "telemetry-ca";
 export const GATEWAY_CERTIFICATE = "telemetry-gateway-tls";
 export const AGENT_CERTIFICATE = "telemetry-agent-tls";
+export const CERTIFICATE_SECRETS = [AUTHORITY, GATEWAY_CERTIFICATE, AGENT_CERTIFICATE];
 
 const YEAR_MS = 365 * 24 * 3_600_000;
 

@@ -15,7 +15,7 @@ import type { OwnerView } from "../../../runtime/view.ts";
 import type { Fleet } from "../api/gateway.ts";
 import { ROLES } from "../api/names.ts";
 import type { Build } from "./build.ts";
-import { AGENT_CERTIFICATE, certificates } from "./certificates.ts";
+import { AGENT_CERTIFICATE, CERTIFICATE_SECRETS, certificates } from "./certificates.ts";
 import type { Ledger } from "./ledger.ts";
 import { COMPONENT, isReady, livePods, OurPods, secretsMountedBy, unreadyNodes } from "./observed.ts";
 import { identityOf } from "./rbac.ts";
@@ -42,7 +42,8 @@ export function childrenOf(view: OwnerView, fleet: Fleet, { collectors }: Build,
   const nodesDown = view.derive(unreadyNodes).length;
   // Kyma's Services have these names. They keep pointing at its Pods until ours can take the traffic.
   const agents = livePods(view, namespace, "agent");
-  const ifUnowned = agents.length > 0 && agents.every(isReady) ? "adopt" : "respect";
+  const takeover = agents.length > 0 && agents.every(isReady) ? "adopt" : "respect";
+  const ifUnowned = hasPipelines ? takeover : "labelled";
   return [
     ...(fleet.gateway ? [...certificates(namespace), ...gatewayService(fleet)] : []),
     ...collectors.flatMap(({ role, configs, template }) => [
@@ -67,8 +68,7 @@ export function stillInUse(view: OwnerView, { namespace }: Fleet, ledger: Ledger
   return existingChildren(view).filter((child) => {
     const { name, labels } = child.metadata;
     if (child.metadata.namespace !== namespace) return false;
-    if (isKind(Secret, child) && mounted.has(name)) return true;
-    const isConfig = isKind(Secret, child) && /-[0-9a-f]{16}$/.test(name);
-    return forwarding && labels?.[COMPONENT] === "gateway" && !isConfig;
+    if (isKind(Secret, child) && !CERTIFICATE_SECRETS.includes(name)) return mounted.has(name);
+    return forwarding && labels?.[COMPONENT] === "gateway";
   });
 }

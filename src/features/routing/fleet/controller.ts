@@ -80,8 +80,9 @@ export function gatewayController(settings: RoutingSettings, catalog: Catalog, f
           remedy: "Rename it.",
         });
       const standing = catalog.standing(view);
-      if (!standing.fleet) return {};
-      const { fleet, implied } = standing;
+      if (!standing.fleet && standing.reason === "NoGateway") return {};
+      const fleet = catalog.requireFleet(view);
+      const implied = standing.fleet && standing.implied;
       const { namespace } = fleet;
       const { destinations, hasRoutes, hasPipelines } = catalog.roster(view);
       const record = view.child(Secret, LEDGER_NAME, namespace);

@@ -12,7 +12,10 @@ test("changes gather from the first of them, however many follow", () => {
   expect(first).toMatchObject({ held: true, recheckInMs: 3 });
   const second = nextStep(first.ledger, "complete", release("c"), 202, TIMING);
   expect(second).toMatchObject({ held: true, recheckInMs: 1 });
-  expect(nextStep(second.ledger, "complete", release("d"), 203, TIMING)).toMatchObject({ held: false, ledger: { revision: "d", phase: "rolling" } });
+  expect(nextStep(second.ledger, "complete", release("d"), 203, TIMING)).toMatchObject({
+    held: false,
+    ledger: { revision: "d", phase: "rolling" },
+  });
 });
 
 test("a change that is undone in time rolls nothing", () => {
@@ -24,14 +27,17 @@ test("stalled rollouts give way, and are blamed on everything since the last com
   let ledger = running("complete", { same: "1", edited: "1", removed: "1" });
   const attempts = [release("b", { same: "1", edited: "2" }), release("c", { same: "1", edited: "2", added: "1" })];
   for (const [i, wanted] of attempts.entries()) {
-    for (const now of [200, 210]) ({ ledger } = nextStep(ledger, ledger.revision === "a" ? "complete" : "stalled", wanted, now + 100 * i, TIMING));
+    for (const now of [200, 210])
+      ({ ledger } = nextStep(ledger, ledger.revision === "a" ? "complete" : "stalled", wanted, now + 100 * i, TIMING));
   }
   expect([ledger.revision, ledger.previous.configs]).toEqual(["c", ["config-a"]]);
   expect(changedMembers(ledger)).toEqual(["added", "edited", "removed"]);
 });
 
 test("whatever happens, rollouts never overlap, keep their interval, and end at what is wanted", () => {
-  const events = fc.array(fc.tuple(fc.nat(40), fc.constantFrom("a", "b", "c"), fc.constantFrom("rolling", "stalled", "complete")));
+  const events = fc.array(
+    fc.tuple(fc.nat(40), fc.constantFrom("a", "b", "c"), fc.constantFrom("rolling", "stalled", "complete")),
+  );
   const check = (history) => {
     let [ledger, now] = [BLANK_LEDGER, 1000];
     for (const [elapsed, revision, phase] of [...history, [0, "z", "complete"], [30, "z", "complete"]]) {

@@ -70,8 +70,9 @@ export function flowTask(catalog: Catalog, flows: FlowBoard, intervalMs: number)
     async run({ read, log, signal }) {
       const tracker = new FlowTracker();
       while (!signal.aborted) {
-        const collectors = await read((view) => targets(view, catalog));
-        if (collectors.length > 0 || flows.wanted().length > 0) tracker.record(await probeAll(collectors, log, signal));
+        // With no route or pipeline to ask, not even the Pods and nodes need watching.
+        if (flows.wanted().length > 0)
+          tracker.record(await probeAll(await read((view) => targets(view, catalog)), log, signal));
         for (const destination of flows.wanted()) {
           const flow = tracker.flowOf(destination);
           if (flow) flows.post(destination, flow);

@@ -20,7 +20,11 @@ const times = (count, value) => Array(count).fill(value);
 
 test("drops from before the operator started are not news, but those of a new Pod are", () => {
   const old = reading({ sent: 5, dropped: 9 });
-  expect(states([{ a: old }, { a: old }, { a: old, b: reading({ dropped: 1 }) }])).toEqual([undefined, undefined, "dropping-all"]);
+  expect(states([{ a: old }, { a: old }, { a: old, b: reading({ dropped: 1 }) }])).toEqual([
+    undefined,
+    undefined,
+    "dropping-all",
+  ]);
   expect(states([{ a: undefined }, { a: old }, { a: old }])).toEqual(times(3, undefined));
 });
 
@@ -48,5 +52,7 @@ test("until something is known, a condition about the flow stands, and any other
   const stalled = flowCondition({ state: "stalled", outputs: ["vendor"] }, undefined);
   expect(stalled).toMatchObject({ status: "False", reason: "Stalled", message: expect.stringContaining("vendor") });
   expect(flowCondition(undefined, stalled)).toEqual(stalled);
-  expect(pipelineFlowCondition(undefined, { status: "False", reason: "ConfigurationNotGenerated" }).reason).toBe("FlowHealthy");
+  expect(pipelineFlowCondition(undefined, { status: "False", reason: "ConfigurationNotGenerated" }).reason).toBe(
+    "FlowHealthy",
+  );
 });

@@ -9,7 +9,7 @@ import { otlpExporter } from "../outputs/exporters.ts";
 import { basicAuthorization, checkHeaders, type Header } from "../outputs/headers.ts";
 import { requireValue } from "../outputs/secrets.ts";
 import { checkPems } from "../outputs/tls.ts";
-import type { Surroundings } from "../routes/resolve.ts";
+import type { Surroundings } from "../surroundings.ts";
 import { type Pipeline, pipelineName } from "./kinds.ts";
 
 const AT = "spec.output.otlp";

@@ -4,7 +4,7 @@ import { type Problem, Refusal } from "../../../runtime/problems.ts";
 import type { View } from "../../../runtime/view.ts";
 import { enabledInputs } from "../config/compile.ts";
 import { type Accepted, type Destination, withinSizeLimit } from "../destination.ts";
-import type { Surroundings } from "../routes/resolve.ts";
+import type { Surroundings } from "../surroundings.ts";
 import { checkInputs, wantedInputs } from "./inputs.ts";
 import { type Pipeline, pipelineKey, pipelineName } from "./kinds.ts";
 import { resolveOutput } from "./output.ts";

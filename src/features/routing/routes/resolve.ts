@@ -4,23 +4,16 @@ import { describe, type ObjectKey } from "../../../kube/objects.ts";
 import { secretText } from "../../../kube/secrets.ts";
 import { type Problem, Refusal } from "../../../runtime/problems.ts";
 import type { View } from "../../../runtime/view.ts";
-import type { Fleet } from "../api/gateway.ts";
 import type { RouteOutput, RouteSpec, TelemetryRoute } from "../api/route.ts";
 import { type Accepted, type Branch, type Component, type Expiry, withinSizeLimit } from "../destination.ts";
-import { checkEndpoint, type EndpointRules } from "../outputs/endpoint.ts";
+import { checkEndpoint } from "../outputs/endpoint.ts";
 import { ACCUMULATE_DELTAS, otlpExporter, remoteWriteExporter } from "../outputs/exporters.ts";
 import { basicAuthorization, checkHeaders, type Header } from "../outputs/headers.ts";
 import { requireKey, requireSecret, requireValue } from "../outputs/secrets.ts";
 import { checkPems, type Pems } from "../outputs/tls.ts";
+import type { Surroundings } from "../surroundings.ts";
 import { checkPattern } from "./pattern.ts";
 import { routeProcessors } from "./processors.ts";
-
-/** What resolving a route or a pipeline depends on, beside its own spec. */
-export interface Surroundings {
-  readonly view: View;
-  readonly fleet: Fleet;
-  readonly endpoints: EndpointRules;
-}
 
 type Connection = NonNullable<RouteOutput["remoteWrite"]>;
 
