@@ -34,7 +34,10 @@ describe.skipIf(!cluster.hasNode)("with a node", () => {
   let team: Backend;
   let sender: Sender;
   const OlderLogPipeline = { ...LogPipeline, apiVersion: "telemetry.kyma-project.io/v1alpha1" };
-  const olderInput = { application: { namespaces: { include: [shop], system: false } }, otlp: { disabled: true } };
+  const olderInput = () => ({
+    application: { namespaces: { include: [shop], system: false } },
+    otlp: { disabled: true },
+  });
 
   beforeAll(async () => {
     [home, shop] = await Promise.all(["kyma", "shop"].map((name) => freshNamespace(client, name)));
@@ -75,7 +78,7 @@ describe.skipIf(!cluster.hasNode)("with a node", () => {
       ...valid,
     );
     await rig.operator.start();
-    const older = { metadata: { name: "older" }, spec: { input: olderInput, output: pipelineOutput(logs.url) } };
+    const older = { metadata: { name: "older" }, spec: { input: olderInput(), output: pipelineOutput(logs.url) } };
     await eventually(() => applyAsUser(client, OlderLogPipeline, older));
     sender = await startSender(cluster, { namespace: shop, name: "app" }, { collectors: home });
     await rig.settled(...valid, pipeline("Log", "older", {}));
@@ -131,7 +134,7 @@ describe.skipIf(!cluster.hasNode)("with a node", () => {
   });
 
   test("a v1alpha1 LogPipeline reads back unchanged, and gets forwarded logs, which no route does", async () => {
-    expect((await mustGet(client, OlderLogPipeline, { name: "older" })).spec.input).toEqual(olderInput);
+    expect((await mustGet(client, OlderLogPipeline, { name: "older" })).spec.input).toEqual(olderInput());
     const { spec } = await mustGet(client, Service, { namespace: home, name: "telemetry-otlp" });
     const [agent] = await rig.pods("agent");
     expect(spec.ports.map(({ port }) => port)).toContain(8006);
