@@ -208,6 +208,8 @@ test("the metadata of nodes, namespaces and Deployments is attached on request",
     __meta_kubernetes_namespace_label_team: "red",
     __meta_kubernetes_pod_deployment_name: "web",
   });
+  // The second Pod's node does not exist.
+  expect((await api.explain({ pod: "shop/pod-2" })).targets).toEqual([]);
 });
 
 describe("monitors", () => {

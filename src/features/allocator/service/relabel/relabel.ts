@@ -18,7 +18,7 @@ export type Verdict =
 export type Relabeller = (target: Target) => Verdict;
 
 /** The text that a rule's pattern is matched against. */
-export function inputOf(rule: Rule, draft: Draft): string {
+function inputOf(rule: Rule, draft: Draft): string {
   const { source_labels: names = [], separator = RULE_DEFAULTS.separator } = rule;
   let text = "";
   for (let i = 0; i < names.length; i += 1) {

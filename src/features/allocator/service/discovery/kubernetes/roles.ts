@@ -41,7 +41,6 @@ export interface Role {
 
 export interface RoleOptions {
   readonly attach: NonNullable<KubernetesConfig["attach_metadata"]>;
-  /** A node selector is set, so a Pod on any other node is no target. */
   readonly selectsNodes: boolean;
 }
 
@@ -99,14 +98,16 @@ function selfContainedRole(name: string, primary: Summary<SelfContained>): (opti
   });
 }
 
+/** Where nodes are read at all, a Pod on a node that is not among them is no target. */
 function podRole(options: RoleOptions): Role {
+  const needsNode = options.selectsNodes || options.attach.node;
   return {
     primary: PODS,
     related: [...new Set([...attachedToPods(options), ...present(options.selectsNodes && NODES)])],
     sharedNames: sharedNames("pod"),
     group(key, namespace, read) {
       const pod = read(PODS, key);
-      if (!pod?.ip || (options.selectsNodes && !read(NODES, pod.node ?? ""))) return undefined;
+      if (!pod?.ip || (needsNode && !read(NODES, pod.node ?? ""))) return undefined;
       const { ip, node, ports } = pod;
       const shared = [
         ...namespaceLayers(namespace, options, read),
