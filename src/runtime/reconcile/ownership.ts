@@ -10,6 +10,7 @@ import {
   type KubeObject,
   keyOf,
   type Labels,
+  parseKey,
 } from "../../kube/objects.ts";
 import { secretData } from "../../kube/secrets.ts";
 import type { Child, ChildSpec, Controller } from "../controller.ts";
@@ -40,7 +41,9 @@ export function ownedKind({ owns = [], resource }: Controller, object: KubeObjec
 /** The key of the resource of this kind that a child belongs to. */
 export function ownerKeyOf(ownerKind: Kind, child: KubeObject): string | undefined {
   const { annotations, labels, namespace } = child.metadata;
-  if (labels?.[OWNER_KIND] === ownerKind.kind && annotations?.[OWNER]) return annotations[OWNER];
+  const named = labels?.[OWNER_KIND] === ownerKind.kind ? annotations?.[OWNER] : undefined;
+  // Anyone can write these marks, so they tie nothing in one namespace to a resource in another.
+  if (named && (!ownerKind.namespaced || !namespace || parseKey(named).namespace === namespace)) return named;
   const reference = controllerOf(child);
   if (!reference || groupKind(reference) !== groupKind(ownerKind)) return undefined;
   return keyOf({ namespace: ownerKind.namespaced ? namespace : undefined, name: reference.name });
@@ -64,6 +67,8 @@ export function marked(
 ): KubeObject {
   const home = owner.metadata.namespace;
   const namespace = ownedKind(controller, object).namespaced ? (object.metadata.namespace ?? home) : undefined;
+  if (home && namespace && namespace !== home)
+    throw new Error(`${describe(object)} cannot be a child of ${describe(owner)}, which is in another namespace`);
   // The garbage collector follows references only within a namespace, or to a cluster-scoped owner.
   const referable = lifetime !== "retained" && !controller.impliedName && (home === undefined || home === namespace);
   const { [APPLIED]: _, [OWNER]: __, [LIFETIME]: ___, ...annotations } = object.metadata.annotations ?? {};
