@@ -96,6 +96,19 @@ describe("children", () => {
     expect(adopted.data).toEqual({ text: "new", mine: "y" });
   });
 
+  test("a child that lost its owner reference, as in a restore from backup, is adopted", async () => {
+    const labels = { widget: "orphan", "signalbox.dev/owner-kind": "Widget" };
+    const orphan = await applyAsUser(client, ConfigMap, {
+      metadata: { ...at("orphan"), labels },
+      data: { text: "old" },
+    });
+    const widget = await converge("orphan", { text: "new" });
+    expect(await mustGet(client, ConfigMap, at("orphan"))).toMatchObject({
+      metadata: { uid: orphan.metadata.uid, ownerReferences: [{ uid: widget.metadata.uid }] },
+      data: { text: "new" },
+    });
+  });
+
   test("a stranger's object of the same name is left alone and reported, until it goes", async () => {
     await applyAsUser(client, ConfigMap, { metadata: at("taken"), data: { text: "precious" } });
     await put("taken", { text: "ours" });

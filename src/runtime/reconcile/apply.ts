@@ -79,8 +79,14 @@ export class Applier {
     const { owner, view, repairs } = this.#context;
     const { spec, kind, key } = step;
     const store = await whenLoaded(() => view.store(kind, step.object.metadata.namespace ?? ""));
-    const cached = store.get(key);
-    if (cached && !belongsTo(owner, cached)) return this.#stepAside(step, objectionTo(owner, spec, cached));
+    const held = store.get(key);
+    const cached = held && belongsTo(owner, held) ? held : undefined;
+    if (held && !cached) {
+      const objection = objectionTo(owner, spec, held);
+      if (objection || spec.ifUnowned === "respect") return this.#stepAside(step, objection);
+      // An orphan, as a restore from backup leaves them. The plan must see it before it is adopted.
+      if (!view.discovered(kind).has(key)) return false;
+    }
     if (!cached && spec.ifUnowned === "respect") {
       const supplied = await whenLoaded(() => view.get(kind, parseKey(key)));
       if (supplied && !belongsTo(owner, supplied)) return true;
@@ -170,7 +176,8 @@ export class Applier {
     const wanted = [...steps.map(({ kind, key }): [Kind, string] => [kind, key]), ...view.namedReads()];
     const fetched = new Set<string>();
     for (const [kind, key] of wanted) {
-      if (fetched.has(`${kind.kind} ${key}`) || view.store(kind, "").get(key)) continue;
+      const cached = view.store(kind, "").get(key);
+      if (fetched.has(`${kind.kind} ${key}`) || (cached && belongsTo(owner, cached))) continue;
       fetched.add(`${kind.kind} ${key}`);
       const live = await client.get(kind, parseKey(key));
       const step = steps.find((candidate) => candidate.kind === kind && candidate.key === key);

@@ -34,7 +34,7 @@ export class FamilyView extends LiveView implements OwnerView {
     const store = this.store(kind, namespace);
     getOrCreate(this.#read, store.kind, () => new Set()).add(key);
     const cached = store.get(key);
-    if (cached) return belongsTo(this.#owner, cached) ? (cached as T) : undefined;
+    if (cached && belongsTo(this.#owner, cached)) return cached as T;
     return this.discovered(store.kind).get(key) as T | undefined;
   }
 
