@@ -3,13 +3,14 @@ import type { Client } from "../../kube/client.ts";
 import { ApiError, hasCode } from "../../kube/errors.ts";
 import { Secret } from "../../kube/kinds.ts";
 import { describe, type Kind, type KubeObject, keyOf, parseKey } from "../../kube/objects.ts";
-import { formatSelector, fromLabels } from "../../kube/selectors.ts";
+import { formatSelector, fromLabels, labelOf } from "../../kube/selectors.ts";
 import type { ChildStore } from "../cache/child-store.ts";
 import { whenLoaded } from "../cache/loading.ts";
 import { Unreadable } from "../cache/watches.ts";
 import type { ChildSpec, Plan } from "../controller.ts";
 import { ISSUER, LIFETIME, OWNER, OWNER_KIND } from "../keys.ts";
 import type { Logger } from "../log.ts";
+import { NotHeld } from "../shards/share.ts";
 import { belongsTo, controllerIsAlive, objectionTo, takeoverPatch } from "./adoption.ts";
 import { isIntact } from "./drift.ts";
 import type { FamilyView } from "./family.ts";
@@ -191,7 +192,18 @@ export class Applier {
       if (objection) this.#stepAside(step, objection);
       view.discovered(kind).set(key, live);
     }
+    if (steps.some(({ kind, key }) => view.discovered(kind).get(key)?.metadata.labels?.[OWNER_KIND]))
+      await this.#confirmShard();
     for (const kind of view.listedKinds()) await this.#gatherStrays(kind);
+  }
+
+  /** The shard that a resource has left may see its children go first, and must not take them back. */
+  async #confirmShard(): Promise<void> {
+    const { client, owner } = this.#context;
+    if (owner.shardKeys.length === 0) return;
+    const live = await client.get(owner.controller.resource, owner.object.metadata);
+    const differs = (key: string): boolean => labelOf(live?.metadata.labels, key) !== labelOf(owner.shardLabels, key);
+    if (!live || owner.shardKeys.some(differs)) throw new NotHeld();
   }
 
   /** After a move between shards, relabels the children that are kept but not planned, so that they stay in sight. */
