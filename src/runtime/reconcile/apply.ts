@@ -98,7 +98,7 @@ export class Applier {
     const wanted = sealed(await this.#filled(step, live));
     if (live && digestOf(live) === digestOf(wanted)) {
       if (isIntact(wanted, live) || repairs().isAccepted(wanted, live)) return true;
-      if (wanted.kind !== "Secret") repairs().count(wanted, performance.now());
+      repairs().count(wanted, performance.now());
     }
     try {
       await this.#write(store, step, wanted, live, found !== undefined);

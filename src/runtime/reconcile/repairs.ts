@@ -20,6 +20,8 @@ export class Contested extends Error {
 interface History {
   repairs: number;
   lastRepairAt: number;
+  /** A digest of what the last repair sent. */
+  sent?: string;
   /** Of what we sent and what the server made of it, when the two differed. */
   accepted?: string;
 }
@@ -46,7 +48,10 @@ export class Repairs {
   /** Counts a repair that is about to be made. @throws Contested if there have been too many of late. */
   count(wanted: KubeObject, now: number): void {
     const history = this.#historyOf(wanted);
-    if (now - history.lastRepairAt > QUIET_MS) history.repairs = 0;
+    // A Secret's new values look like drift, since they are not in its digest. Only sending the same again is a fight.
+    const sent = digest(wanted);
+    if (now - history.lastRepairAt > QUIET_MS || sent !== history.sent) history.repairs = 0;
+    history.sent = sent;
     const excess = history.repairs - FREE_REPAIRS;
     const waitMs = excess < 0 ? 0 : history.lastRepairAt + Math.min(2000 * 2 ** excess, LONGEST_WAIT_MS) - now;
     if (waitMs > 0) throw new Contested(wanted, waitMs);

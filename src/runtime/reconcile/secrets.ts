@@ -44,6 +44,8 @@ async function fillLeaf(leaf: Leaf, { live, issuer }: Surroundings): Promise<Fil
   const existing = keyPairOf(live);
   const pair =
     existing && dueAt(existing) > Date.now() ? existing : await (await certificates()).issueLeaf(authority, leaf);
+  // Storing it would make every pass issue another, without pause.
+  if (dueAt(pair) === 0) throw new Error(`The names asked for cannot be put in a certificate for ${leaf.commonName}.`);
   const extras = leaf.extras?.({ ...pair, authority: authority.certificate });
   return {
     data: { ...keyPairData(pair), ...secretData({ "ca.crt": authority.certificate, ...extras }) },
