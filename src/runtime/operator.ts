@@ -73,6 +73,8 @@ export async function runOperator(settings: OperatorSettings, stop: AbortSignal)
   setMaxListeners(0, signal);
   const metrics = new Metrics();
   const client = Client.connect(connection, metrics.countRequest);
+  // With connections of its own, so that a renewal never waits behind a backlog of other requests.
+  const leaseClient = Client.connect(connection, metrics.countRequest);
   const share = createShare(shards);
   let ready = false;
 
@@ -113,7 +115,7 @@ export async function runOperator(settings: OperatorSettings, stop: AbortSignal)
     );
     await server?.register();
     const handBack = await coordinate(
-      context,
+      { ...context, client: leaseClient },
       share,
       controllers.map(({ resource }) => resource.kind),
       shards,
@@ -147,5 +149,6 @@ export async function runOperator(settings: OperatorSettings, stop: AbortSignal)
   } finally {
     lifetime.abort();
     client.close();
+    leaseClient.close();
   }
 }
