@@ -148,8 +148,8 @@ export class Pass {
   async #conclude(reports: readonly Report<unknown>[]): Promise<Outcome> {
     const summary = summarize([...reports, this.#context.remarks]);
     this.#announce(summary);
-    await this.#writeStatus(statusFrom(this.#object, summary, Date.now()));
-    return { failed: summary.readiness.state === "failing", againInMs: summary.recheckInMs };
+    const kept = await this.#writeStatus(statusFrom(this.#object, summary, Date.now()));
+    return { failed: !kept || summary.readiness.state === "failing", againInMs: summary.recheckInMs };
   }
 
   /** Logs and records a new problem once. Warnings become Events only under a CRD that has no room for conditions. */
@@ -164,19 +164,21 @@ export class Pass {
     if (exists) effects.event("Warning", troubled ? reason : "NeedsAttention", text);
   }
 
-  async #writeStatus(wanted: Status): Promise<void> {
+  /** Resolves to false if the server dropped the conditions, as it does until it has loaded a CRD that was just widened. */
+  async #writeStatus(wanted: Status): Promise<boolean> {
     const { store, statusRules, exists } = this.#context;
     const { metadata } = this.#object;
     const key = keyOf(metadata);
     const value =
       exists && statusToWrite(store.get(key)?.status as Status | undefined, wanted, statusRules, Date.now());
-    if (!value) return;
+    if (!value) return true;
     const patch = [
       { op: "test", path: "/metadata/uid", value: metadata.uid },
       { op: "add", path: "/status", value },
     ];
-    await store.write(key, () =>
+    const { status } = await store.write(key, () =>
       this.#client.patch(store.kind, metadata, patch, { type: "json", subresource: "status" }),
     );
+    return !value.conditions || status?.conditions !== undefined;
   }
 }
