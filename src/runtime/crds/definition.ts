@@ -24,7 +24,7 @@ export interface CustomResourceDefinition extends KubeObject {
       webhook?: { conversionReviewVersions: string[]; clientConfig: WebhookClientConfig };
     };
   };
-  status?: { conditions?: { type: string; status: string }[] };
+  status?: { conditions?: { type: string; status: string }[]; storedVersions?: string[] };
 }
 
 export const CustomResourceDefinition: Kind<CustomResourceDefinition> = {

@@ -36,6 +36,17 @@ function assess(existing: Metadata | undefined, fingerprint: string, mode: Insta
   return existing.annotations?.[APPLIED] === fingerprint ? "current" : "written";
 }
 
+/** Without conversion, an object stored in another version is read as it is, and loses whatever does not fit. */
+export function checkConversion(live: CustomResourceDefinition | undefined, wanted: CustomResourceDefinition): void {
+  if (live?.spec.conversion?.strategy !== "Webhook" || wanted.spec.conversion?.strategy === "Webhook") return;
+  const stored = wanted.spec.versions.find(({ storage }) => storage)?.name;
+  const others = live.status?.storedVersions?.filter((version) => version !== stored) ?? [];
+  if (others.length > 0)
+    throw new Error(
+      `some resources may be stored as ${others.join(" or ")}, which needs a webhook. Pass --webhook-url, or --install-crds=false`,
+    );
+}
+
 async function write(
   { client, mode }: InstallOptions,
   wanted: CustomResourceDefinition,
@@ -45,6 +56,7 @@ async function write(
   const live = await client.get(api, wanted.metadata);
   const outcome = assess(live?.metadata, fingerprint, mode);
   if (outcome !== "written") return outcome;
+  checkConversion(live, wanted);
   const kept = Object.entries(live?.metadata.annotations ?? {}).filter(([key]) => !CERT_MANAGER_INJECTION.test(key));
   const metadata = {
     ...live?.metadata,
