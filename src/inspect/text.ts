@@ -1,6 +1,6 @@
 /** Names and messages come from users, and must not be able to drive a terminal. */
 export function printable(text: string): string {
-  return text.replace(/\s*\n\s*/g, " ").replace(/[\p{Cc}\p{Cf}]/gu, "\ufffd");
+  return text.replace(/\s+/g, (space) => (space.includes("\n") ? " " : space)).replace(/[\p{Cc}\p{Cf}]/gu, "\ufffd");
 }
 
 /** Aligned columns. The last one is not padded, so it may be long. */
