@@ -45,14 +45,15 @@ const leads = async (operator) => sumOf(await operator.metrics(), "leader_electi
 describe("leader election", () => {
   test("a standby writes nothing, and takes over from a leader that stops or is killed", async () => {
     const { replica, converge } = await setUp();
-    const first = await replica("--leader-elect", "--lease-duration=5s");
+    // No stall outlasts this Lease, and neither does the test's patience, so only handing it back can pass.
+    const first = await replica("--leader-elect", "--lease-duration=10m");
     await converge("w", { text: "1" });
     const second = await replica("--leader-elect", "--lease-duration=5s");
     await converge("w", { text: "2" });
     expect(await second.writes()).toEqual([]);
     await first.program.stop();
     await converge("w", { text: "3" });
-    await first.start();
+    await first.start(["--lease-duration=5s"]);
     await second.program.stop("SIGKILL");
     await converge("w", { text: "4" });
     await eventually(async () => expect(await first.writes()).toHaveLength(2));
