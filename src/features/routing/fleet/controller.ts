@@ -102,7 +102,7 @@ export function gatewayController(settings: RoutingSettings, catalog: Catalog, f
         };
 
       const recorded = readLedger(record);
-      const progress = progressOf(view, recorded, settings.progressDeadlineMs);
+      const progress = progressOf(view, namespace, recorded, settings.progressDeadlineMs);
       const step = nextStep(recorded, progress.phase, wanted.release, now, settings);
       // The ledger goes last, so that it never records a rollout that was not applied.
       const children = [

@@ -39,8 +39,12 @@ function progress(pods, { down = [], startedAt = Date.now() } = {}) {
     spec: { template: { metadata: { annotations: { [TEMPLATE_DIGEST]: "new" } } } },
     status: { observedGeneration: 1, desiredNumberScheduled: 2 },
   };
-  const view = { ...viewOf([...pods, ...nodes]), children: ({ kind }) => (kind === "DaemonSet" ? [agents] : []) };
-  return progressOf(view, { ...BLANK_LEDGER, phase: "rolling", startedAt }, DEADLINE_MS);
+  const forged = { ...agents, metadata: { ...agents.metadata, namespace: "tenant" } };
+  const view = {
+    ...viewOf([...pods, ...nodes]),
+    children: ({ kind }) => (kind === "DaemonSet" ? [agents, forged] : []),
+  };
+  return progressOf(view, agents.metadata.namespace, { ...BLANK_LEDGER, phase: "rolling", startedAt }, DEADLINE_MS);
 }
 
 const DONE = [pod("a", "new"), pod("b", "new")];

@@ -34,9 +34,12 @@ function standingOf(view: OwnerView, workload: DaemonSet | Deployment): { done: 
   return { done: observed && fresh.length === pods.length && fresh.length >= needed && fresh.every(isReady), fresh };
 }
 
-export function progressOf(view: OwnerView, ledger: Ledger, deadlineMs: number): Progress {
+export function progressOf(view: OwnerView, namespace: string, ledger: Ledger, deadlineMs: number): Progress {
   if (ledger.phase === "complete") return { phase: "complete" };
-  const workloads = [...view.children(DaemonSet), ...view.children(Deployment)];
+  // A tenant can mark a workload in its own namespace as the gateway's child.
+  const workloads = [...view.children(DaemonSet), ...view.children(Deployment)].filter(
+    ({ metadata }) => metadata.namespace === namespace,
+  );
   const standings = workloads.map((workload) => standingOf(view, workload));
   if (standings.every(({ done }) => done)) return { phase: "complete" };
   const fresh = standings.flatMap((standing) => standing.fresh);
