@@ -3,7 +3,7 @@ import type { Command } from "commander";
 /** What a command is given by the process that it runs in. */
 export interface Invocation {
   readonly environment: NodeJS.ProcessEnv;
-  /** Aborts on SIGINT or SIGTERM. */
+  /** Aborts on SIGINT or SIGTERM. Until a command first reads it, those end the process. */
   readonly signal: AbortSignal;
 }
 

@@ -30,7 +30,8 @@ export function addInspectionFlags(command: Command): (invocation: Invocation) =
     operatorNamespace: text("The namespace that the operator runs in", DEFAULT_NAMESPACE),
   });
   const loadFeatures = addFeatureFlags(command);
-  return async ({ environment, signal }) => {
+  return async (invocation) => {
+    const { environment } = invocation;
     const { kubeconfig, operatorNamespace } = read(environment);
     const features = await loadFeatures(operatorNamespace, environment);
     const connection = await loadConnection({ kubeconfig, environment });
@@ -38,7 +39,9 @@ export function addInspectionFlags(command: Command): (invocation: Invocation) =
     return {
       client: Client.connect(connection),
       log: createLogger("error"),
-      signal,
+      get signal() {
+        return invocation.signal;
+      },
       features,
       operatorNamespace,
       currentNamespace,

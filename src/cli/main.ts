@@ -45,7 +45,14 @@ async function main(args: readonly string[]): Promise<number> {
     if (args[args[0] === "help" ? 1 : 0] !== name) continue;
     const run = (await load()).define(command);
     command.action(async () => {
-      exitCode = await run({ environment: process.env, signal: stopSignal() });
+      let signal: AbortSignal | undefined;
+      exitCode = await run({
+        environment: process.env,
+        get signal() {
+          signal ??= stopSignal();
+          return signal;
+        },
+      });
     });
   }
   try {
