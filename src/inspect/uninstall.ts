@@ -2,7 +2,7 @@
 import type { Client } from "../kube/client.ts";
 import { tolerate } from "../kube/errors.ts";
 import { Lease, Secret } from "../kube/kinds.ts";
-import { describe, type Kind, type KubeObject } from "../kube/objects.ts";
+import { describe, type Kind, type KubeObject, versionOf } from "../kube/objects.ts";
 import type { Resource } from "../runtime/api/resource.ts";
 import type { Controller } from "../runtime/controller.ts";
 import { CustomResourceDefinition, crdName } from "../runtime/crds/definition.ts";
@@ -49,6 +49,12 @@ async function finalizerRemovals(client: Client, { resource, finalizer }: Contro
 async function conversionRemovals(client: Client, resource: Resource): Promise<Removal[]> {
   const crd = await client.get(CustomResourceDefinition, { name: crdName(resource) });
   if (!crd?.metadata.annotations?.[RELEASE] || crd.spec.conversion?.strategy !== "Webhook") return [];
+  const unmigrated = crd.status?.storedVersions?.filter((version) => version !== versionOf(resource)) ?? [];
+  if (unmigrated.length > 0) {
+    throw new Error(
+      `Some ${resource.plural} may be stored as ${unmigrated.join(" or ")}, and would lose fields without the conversion webhook. While the operator runs, write each one again, and then remove that version from the status.storedVersions of ${crd.metadata.name}.`,
+    );
+  }
   const patch = {
     // Without its digest, a later install writes the CRD afresh.
     metadata: { resourceVersion: crd.metadata.resourceVersion, annotations: { [APPLIED]: null } },

@@ -3,6 +3,7 @@ import { setMaxListeners } from "node:events";
 import { Client } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
 import { messageOf, tolerate } from "../kube/errors.ts";
+import type { WebhookClientConfig } from "../kube/generated/types.ts";
 import { Namespace } from "../kube/kinds.ts";
 import { manifest } from "../kube/objects.ts";
 import { aborted, pause } from "../kube/time.ts";
@@ -98,13 +99,13 @@ export async function runOperator(settings: OperatorSettings, stop: AbortSignal)
     const cache = new Cache(context, await watchNamespaces(context, shards.namespaces));
     const resources = features.flatMap((feature) => feature.resources);
     const webhooks = features.flatMap((feature) => feature.webhooks ?? []);
-    const server = await serveWebhooks({ cache, metrics, namespace, resources, webhooks }, settings.webhooks);
-    const crds = await installCrds(resources, {
-      client,
-      log,
-      mode: settings.installCrds,
-      conversion: server?.conversion,
-    });
+    const install = (conversion?: WebhookClientConfig): ReturnType<typeof installCrds> =>
+      installCrds(resources, { client, log, mode: settings.installCrds, conversion });
+    const server = await serveWebhooks(
+      { cache, metrics, namespace, resources, webhooks, repointCrds: install },
+      settings.webhooks,
+    );
+    const crds = await install(server?.conversion);
     // The Service must lead here before any list that needs conversion can succeed.
     ready = true;
 

@@ -2,7 +2,7 @@
 import { connect } from "node:tls";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { featuresFor } from "../../src/cli/feature-flags.ts";
-import { ConfigMap, Event, Pod, ServiceAccount } from "../../src/kube/kinds.ts";
+import { ConfigMap, Event, Pod, Secret, ServiceAccount } from "../../src/kube/kinds.ts";
 import { manifest } from "../../src/kube/objects.ts";
 import { CustomResourceDefinition, crdName, crdOf } from "../../src/runtime/crds/definition.ts";
 import { startCluster } from "../../src/sandbox/cluster.ts";
@@ -122,7 +122,7 @@ describe("our own CRD", () => {
   });
 });
 
-test("webhooks convert and mutate, also after their certificate has been renewed", async () => {
+test("webhooks convert and mutate, also after their certificate has been renewed and their authority lost", async () => {
   const { namespace, at } = await newTenant(client);
   const operator = await run({ watch: [namespace], webhooks: true, args: ["--webhook-certificate-lifetime=6s"] });
   const port = await operator.portOf("webhooks");
@@ -135,6 +135,11 @@ test("webhooks convert and mutate, also after their certificate has been renewed
     });
   const first = await servedSerial();
   await eventually(async () => expect(await servedSerial()).not.toBe(first));
+  const trusted = async () =>
+    (await mustGet(client, CustomResourceDefinition, CRD)).spec.conversion.webhook.clientConfig.caBundle;
+  const firstAuthority = await trusted();
+  await client.delete(Secret, { namespace: operator.namespace, name: "signalbox-webhook" });
+  await eventually(async () => expect(await trusted()).not.toBe(firstAuthority));
 
   await eventually(() => applyAsUser(client, OldWidget, { metadata: at("marker"), spec: { words: "old style" } }));
   expect((await untilCondition(client, Widget, at("marker"))).spec.text).toBe("old style");

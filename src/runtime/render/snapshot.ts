@@ -1,6 +1,6 @@
 import type { Client } from "../../kube/client.ts";
 import { servedPlurals } from "../../kube/discovery.ts";
-import { getOrCreate } from "../../kube/json.ts";
+import { getOrCreate, sortedEntries } from "../../kube/json.ts";
 import { groupKind, type Kind, type KubeObject, keyOf, type ObjectKey } from "../../kube/objects.ts";
 import { parseSelector } from "../../kube/selector-syntax.ts";
 import { matches } from "../../kube/selectors.ts";
@@ -9,8 +9,8 @@ import type { Access } from "../access.ts";
 import { canExist } from "../cache/cache.ts";
 import { needsDiscovery } from "../cache/discovery.ts";
 import { NotLoaded } from "../cache/loading.ts";
-import { answers } from "../cache/object-store.ts";
-import type { Derivation, Query, View } from "../view.ts";
+import { answers, indexTerm, indexValue } from "../cache/object-store.ts";
+import type { Derivation, Index, Query, View } from "../view.ts";
 
 /** What lies beneath a snapshot's own objects. Each method may throw NotLoaded. */
 export interface Backing {
@@ -54,6 +54,9 @@ export class Snapshot {
   readonly #objects = new Map<string, Map<string, KubeObject>>();
   readonly #trimmed = new WeakMap<KubeObject, Map<Kind, KubeObject>>();
   readonly #derived = new Map<unknown, Map<string, unknown>>();
+  readonly #lists = new Map<Kind, Map<string | undefined, KubeObject[]>>();
+  readonly #indexes = new Map<readonly KubeObject[], Map<unknown, Map<string, KubeObject[]>>>();
+  readonly #labelIndexes = new Map<string, Index<KubeObject>>();
   readonly #now: number;
 
   constructor(objects: Iterable<KubeObject>, backing: Backing, now: number) {
@@ -77,8 +80,14 @@ export class Snapshot {
         access(kind);
         return this.#list(kind, query);
       },
-      lookup: (kind, index, key) => view.list(kind).filter((object) => index(object).includes(key)),
-      indexKeys: (kind, index) => [...new Set(view.list(kind).flatMap(index))].sort(),
+      lookup: (kind, index, key) => {
+        access(kind);
+        return this.#indexed(kind, index).get(key) ?? [];
+      },
+      indexKeys: (kind, index) => {
+        access(kind);
+        return [...this.#indexed(kind, index).keys()].sort();
+      },
       serves: (kind) => this.backing.serves(kind),
       derive: <Args extends string[], T>(derivation: Derivation<Args, T>, ...args: Args): T =>
         getOrCreate(
@@ -99,13 +108,46 @@ export class Snapshot {
     return getOrCreate(forms, kind, () => slim(kind, structuredClone(object) as T)) as T;
   }
 
-  #list<T extends KubeObject>(kind: Kind<T>, query: Query): T[] {
-    const beneath = this.backing.list(kind, query.namespace).map((object) => [keyOf(object.metadata), object] as const);
-    const objects = new Map([...beneath, ...(this.#objects.get(groupKind(kind)) ?? [])]);
-    return [...objects]
-      .filter(([, object]) => answers(query, object) && isWithin(kind, object))
-      .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([, object]) => this.asCached(kind, object));
+  #list<T extends KubeObject>(kind: Kind<T>, query: Query): readonly T[] {
+    const term = indexTerm(query);
+    const [only, ...others] = term?.values ?? [];
+    if (!term || only === undefined || others.length > 0)
+      return this.#all(kind, query.namespace).filter((object) => answers(query, object));
+    const byLabel = getOrCreate(
+      this.#labelIndexes,
+      term.key,
+      () => (object) => [indexValue(object, term.key) ?? []].flat(),
+    );
+    return (this.#indexed(kind, byLabel, query.namespace).get(only) ?? []).filter((object) => answers(query, object));
+  }
+
+  /** Sorted. It holds at least the namespace's objects. */
+  #all<T extends KubeObject>(kind: Kind<T>, namespace: string | undefined): T[] {
+    const scope = this.backing.isLive ? namespace : undefined;
+    return getOrCreate(
+      getOrCreate(this.#lists, kind, () => new Map()),
+      scope,
+      () => {
+        const beneath = this.backing.list(kind, scope).map((object) => [keyOf(object.metadata), object] as const);
+        return sortedEntries(Object.fromEntries([...beneath, ...(this.#objects.get(groupKind(kind)) ?? [])]))
+          .filter(([, object]) => isWithin(kind, object))
+          .map(([, object]) => this.asCached(kind, object));
+      },
+    ) as T[];
+  }
+
+  #indexed<T extends KubeObject>(kind: Kind<T>, index: Index<T>, namespace?: string): Map<string, T[]> {
+    const objects = this.#all(kind, namespace);
+    return getOrCreate(
+      getOrCreate(this.#indexes, objects, () => new Map()),
+      index,
+      () => {
+        const buckets = new Map<string, KubeObject[]>();
+        for (const object of objects)
+          for (const key of new Set(index(object))) getOrCreate(buckets, key, () => []).push(object);
+        return buckets;
+      },
+    ) as Map<string, T[]>;
   }
 }
 

@@ -3,6 +3,8 @@ import { createServer } from "node:https";
 import { hasCode, messageOf } from "../../kube/errors.ts";
 import type { WebhookClientConfig } from "../../kube/generated/types.ts";
 import type { JsonObject } from "../../kube/json.ts";
+import { Secret } from "../../kube/kinds.ts";
+import { secretText } from "../../kube/secrets.ts";
 import { pause } from "../../kube/time.ts";
 import { accessTo } from "../access.ts";
 import type { Resource } from "../api/resource.ts";
@@ -11,13 +13,13 @@ import type { AdmissionRequest, Webhook } from "../feature.ts";
 import { type ListenAddress, readLimited, respond, serve } from "../http.ts";
 import type { Metrics } from "../metrics.ts";
 import { passingEffects } from "../tasks.ts";
-import { servingIdentity } from "./identity.ts";
+import { type ServingIdentity, servingIdentity } from "./identity.ts";
 import { clientConfig, DEFAULT_WEBHOOK_SERVICE, hostOf, type Reach, register } from "./registration.ts";
 import { answerAdmission, answerConversion, CONVERSION_PATH, type ConversionRequest } from "./reviews.ts";
 
 /** A conversion review can hold a whole page of a list. */
 const LARGEST_REVIEW_BYTES = 64 * 2 ** 20;
-const LONGEST_WAIT_MS = 3_600_000;
+const LONGEST_WAIT_MS = 60_000;
 
 export interface WebhookSettings {
   readonly reach: Reach;
@@ -31,6 +33,7 @@ export interface WebhookContext {
   readonly namespace: string;
   readonly resources: readonly Resource[];
   readonly webhooks: readonly Webhook[];
+  repointCrds(conversion: WebhookClientConfig): Promise<unknown>;
 }
 
 export interface WebhookServer {
@@ -94,32 +97,39 @@ export async function startWebhooks(
   const port = await serve(server, address, signal);
   log.info({ server: "webhooks", port }, "listening");
 
-  const registerAll = async (): Promise<void> => {
+  const registerAll = async ({ authority }: ServingIdentity): Promise<void> => {
     for (const webhook of webhooks) {
-      await register(
-        client,
-        webhook,
-        clientConfig(reach, namespace, webhook.path, identity.authority),
-        namespace,
-      ).catch((error) => {
-        if (webhook.required || !hasCode(error, 403)) throw error;
-        log.warn(`${webhook.neededFor} is off: this identity may not write webhook configurations`);
-      });
+      await register(client, webhook, clientConfig(reach, namespace, webhook.path, authority), namespace).catch(
+        (error) => {
+          if (webhook.required || !hasCode(error, 403)) throw error;
+          log.warn(`${webhook.neededFor} is off: this identity may not write webhook configurations`);
+        },
+      );
     }
+  };
+  const conversionOf = ({ authority }: ServingIdentity): WebhookClientConfig =>
+    clientConfig(reach, namespace, CONVERSION_PATH, authority);
+  const announce = async (renewed: ServingIdentity): Promise<void> => {
+    if (renewed.authority !== identity.authority) await context.repointCrds(conversionOf(renewed));
+    await registerAll(renewed);
   };
   const keepRenewed = async (): Promise<void> => {
     while (!signal.aborted) {
       await pause(Math.min(Math.max(identity.renewAt - Date.now(), 1000), LONGEST_WAIT_MS), signal);
-      if (signal.aborted || Date.now() < identity.renewAt) continue;
       try {
-        identity = await servingIdentity(client, secret, request);
-        server.setSecureContext({ cert: identity.certificate, key: identity.key });
-        await registerAll();
+        // The authority changes only if its Secret was deleted. Every replica must then move to the new one.
+        const authority = secretText(await client.get(Secret, secret, signal), "ca.crt");
+        if (authority === identity.authority && Date.now() < identity.renewAt) continue;
+        const renewed = await servingIdentity(client, secret, request);
+        server.setSecureContext({ cert: renewed.certificate, key: renewed.key });
+        await announce(renewed);
+        identity = renewed;
       } catch (error) {
-        log.warn({ error: messageOf(error) }, "the webhook certificate could not be renewed; retrying");
+        if (!signal.aborted)
+          log.warn({ error: messageOf(error) }, "the webhook certificate could not be renewed; retrying");
       }
     }
   };
   void keepRenewed();
-  return { conversion: clientConfig(reach, namespace, CONVERSION_PATH, identity.authority), register: registerAll };
+  return { conversion: conversionOf(identity), register: () => registerAll(identity) };
 }
