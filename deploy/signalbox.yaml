@@ -165,6 +165,14 @@ metadata:
   name: signalbox
 rules:
   - apiGroups:
+      - ''
+    resources:
+      - namespaces
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
       - apiextensions.k8s.io
     resources:
       - customresourcedefinitions
@@ -186,14 +194,6 @@ rules:
       - customresourcedefinitions
     verbs:
       - update
-  - apiGroups:
-      - ''
-    resources:
-      - namespaces
-    verbs:
-      - get
-      - list
-      - watch
   - apiGroups:
       - admissionregistration.k8s.io
     resources:
@@ -360,6 +360,14 @@ rules:
       - get
       - list
       - patch
+      - watch
+  - apiGroups:
+      - monitoring.coreos.com
+    resources:
+      - podmonitors
+    verbs:
+      - get
+      - list
       - watch
   - apiGroups:
       - monitoring.coreos.com

@@ -145,6 +145,22 @@ test("automatic RBAC does not start without its webhook", async () => {
   await expect(unreachable.start()).rejects.toThrow("automatic RBAC needs a webhook");
 });
 
+test("an operator that may not read Namespaces still looks after a sidecar", async () => {
+  const own = await freshNamespace(client, "confined");
+  const confined = await startOperator(cluster, {
+    flags: { controllers: "collector" },
+    watch: [own],
+    namespacedRights: true,
+  });
+  try {
+    const { metadata } = await apply(collector({ mode: "sidecar" }, { namespace: own }));
+    await untilCondition(client, OpenTelemetryCollector, metadata);
+  } finally {
+    await confined.stop();
+    await client.delete(Namespace, { name: own });
+  }
+});
+
 test("collectors join and leave an allocator, which issues its own certificates and names the rights that it lacks", async () => {
   const spec = { replicas: 0, mtls: { enabled: true, useCertManager: false }, networkPolicy: { enabled: true } };
   const joined = (name, jobs) => scraper(name, jobs, { replicas: 0 }, namespace);

@@ -351,6 +351,14 @@ allocator:
       - apiGroups:
           - monitoring.coreos.com
         resources:
+          - podmonitors
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - monitoring.coreos.com
+        resources:
           - servicemonitors
         verbs:
           - create
@@ -416,7 +424,15 @@ allocator:
           - subjectaccessreviews
         verbs:
           - create
-    cluster: []
+    cluster:
+      - apiGroups:
+          - ''
+        resources:
+          - namespaces
+        verbs:
+          - get
+          - list
+          - watch
     own:
       - apiGroups:
           - ''
@@ -465,15 +481,7 @@ allocator:
     own: []
   namespaceSelector:
     watched: []
-    cluster:
-      - apiGroups:
-          - ''
-        resources:
-          - namespaces
-        verbs:
-          - get
-          - list
-          - watch
+    cluster: []
     own: []
   automaticRbac:
     watched: []

@@ -1,8 +1,10 @@
 import {
   ConfigMap,
   Deployment,
+  Namespace,
   NetworkPolicy,
   PodDisruptionBudget,
+  PodMonitor,
   Secret,
   Service,
   ServiceAccount,
@@ -15,6 +17,7 @@ import { REVIEW_RIGHT, RightsAudit } from "../../workloads/otel/rights.ts";
 import { OpenTelemetryCollector } from "../collector/api/resource.ts";
 import { TargetAllocator } from "./api/resource.ts";
 import { Certificate, Issuer } from "./certificates.ts";
+import { explainPod } from "./explain.ts";
 import { candidatesUnder } from "./members.ts";
 import { allocatorMeter } from "./meter.ts";
 import { planAllocator } from "./plan.ts";
@@ -25,7 +28,7 @@ export function allocatorFeature(settings: AllocatorSettings): Feature {
   const audit = new RightsAudit();
   const controller = defineController({
     resource: TargetAllocator,
-    reads: [OpenTelemetryCollector],
+    reads: [OpenTelemetryCollector, PodMonitor, Namespace],
     owns: [
       ...[ConfigMap, ServiceAccount, Deployment, Service, PodDisruptionBudget, NetworkPolicy, ServiceMonitor],
       ...[Secret, Certificate, Issuer],
@@ -35,5 +38,5 @@ export function allocatorFeature(settings: AllocatorSettings): Feature {
     plan: (allocator, view) => planAllocator(allocator, view, settings, candidates),
     sync: (_, needs, { client }) => audit.report(client, needs),
   });
-  return { meter: allocatorMeter, resources: [TargetAllocator], controllers: [controller] };
+  return { meter: allocatorMeter, resources: [TargetAllocator], controllers: [controller], explainPod };
 }

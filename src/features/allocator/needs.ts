@@ -1,5 +1,6 @@
 // The rights that the allocator's Pods need. Nobody grants them automatically, so the status names those that are missing.
 import type { JsonObject } from "../../kube/json.ts";
+import { fromLabelSelector } from "../../kube/selectors.ts";
 import { distinctRights, type Right } from "../../workloads/otel/rights.ts";
 import { listAt, mapAt } from "../collector/api/config.ts";
 import type { AllocatorSpec } from "./api/resource.ts";
@@ -39,14 +40,16 @@ function jobRights(job: JsonObject, ownNamespace: string): Right[] {
 function monitorRights({ prometheusCR: given }: AllocatorSpec): Right[] {
   if (!given?.enabled) return [];
   const kinds = [
-    [given.serviceMonitorSelector, "servicemonitors", ROLE_RESOURCES.get("endpointslice")],
-    [given.podMonitorSelector, "podmonitors", ROLE_RESOURCES.get("pod")],
-    [given.probeSelector, "probes"],
-    [given.scrapeConfigSelector, "scrapeconfigs"],
+    ["serviceMonitor", ROLE_RESOURCES.get("endpointslice")],
+    ["podMonitor", ROLE_RESOURCES.get("pod")],
+    ["probe"],
+    ["scrapeConfig"],
   ] as const;
-  return kinds.flatMap(([selector, plural, targets = []]) =>
-    selector ? watching([`${plural}.monitoring.coreos.com`, ...targets], given.allowNamespaces) : [],
-  );
+  return kinds.flatMap(([kind, targets = []]) => {
+    if (!given[`${kind}Selector`]) return [];
+    const namespaces = fromLabelSelector(given[`${kind}NamespaceSelector`]).length > 0 ? ["namespaces"] : [];
+    return watching([`${kind.toLowerCase()}s.monitoring.coreos.com`, ...targets, ...namespaces], given.allowNamespaces);
+  });
 }
 
 export function neededRights(spec: AllocatorSpec, jobs: readonly JsonObject[], namespace: string): Right[] {

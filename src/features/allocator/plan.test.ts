@@ -200,9 +200,11 @@ test("the NetworkPolicy names no address, and the strict policy denies files and
 
 test("the rights asked for follow the jobs and the allowed namespaces", () => {
   const spec = { prometheusCR: { enabled: true, podMonitorSelector: {}, allowNamespaces: ["shop"] } };
-  const rights = neededRights(spec, [{ kubernetes_sd_configs: [{ role: "node" }] }], "ops").filter(
-    ({ verb }) => verb === "watch",
-  );
+  const rights = neededRights(
+    TargetAllocator.spec.parse(spec),
+    [{ kubernetes_sd_configs: [{ role: "node" }] }],
+    "ops",
+  ).filter(({ verb }) => verb === "watch");
   expect(rights.map(({ resource, namespace }) => `${resource} ${namespace}`)).toEqual([
     "pods ops",
     "podmonitors shop",

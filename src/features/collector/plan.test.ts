@@ -60,6 +60,12 @@ test("text that looks like a number or a boolean stays text under YAML 1.1 and 1
   expect(load(text, { schema: YAML11_SCHEMA }).exporters.debug).toEqual(awkward);
 });
 
+test("a volume field that is newer than our Kubernetes types is kept", async () => {
+  const podCertificate = { signerName: "example.com/signer", keyType: "ED25519", userAnnotations: { a: "b" } };
+  const volume = { name: "identity", projected: { sources: [{ podCertificate }] } };
+  expect(template(await render({ volumes: [volume] })).spec.volumes).toContainEqual(volume);
+});
+
 describe("ports", () => {
   test.each([
     [{ otlp: { protocols: { grpc: { endpoint: "[::1]:5317" } } } }, ["otlp-grpc 5317/TCP"]],
