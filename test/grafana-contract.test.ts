@@ -44,6 +44,10 @@ for (const { name, url, authorization } of [...standIns, real]) {
       api = new Dialer(SETTINGS).connect({ url, authorization, timeoutMs: 30_000 }, { after });
       major = Number.parseInt((await api.get("/api/frontend/settings")).buildInfo.version, 10);
       await api.send("POST", "/api/folders", { uid: folderUID, title: folderUID });
+      // The sample policy names it, and not every version starts with it.
+      const email = { name: "grafana-default-email", type: "email", settings: { addresses: "nobody@example.com" } };
+      const contactPoints = "/api/v1/provisioning/contact-points";
+      if (!(await api.get(`${contactPoints}?name=${email.name}`))?.length) await api.send("POST", contactPoints, email);
     });
     afterAll(() => api?.delete(path`/api/folders/${folderUID}`));
 

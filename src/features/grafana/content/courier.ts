@@ -91,7 +91,8 @@ export class Courier {
     if (previous && last?.standing && last.fingerprint === fingerprint && dueInMs > DUE_MARGIN_MS) {
       return { instance, receipt: previous, extras: last.extras, dueInMs };
     }
-    return effects.inLane(instance, () => this.#visit(consignment, errand, access, fingerprint));
+    const visit = (): Promise<Outcome> => this.#visit(consignment, errand, access, fingerprint);
+    return this.#services.pacer.run(instance, () => effects.inLane(instance, visit));
   }
 
   /** Takes back what a receipt is for. Resolves to what stands in the way, if anything does. */
@@ -106,7 +107,7 @@ export class Courier {
     this.#claims.release(key, receipt.id, keyOf(object.metadata));
     if (!access) return receipt.adopted ? undefined : NOT_READY.message;
     const work = (): Promise<void> => retire(this.#kind, receipt, this.#call(object, target, access, receipt, effects));
-    return effects.inLane(key, work).then(() => undefined, messageOf);
+    return this.#services.pacer.run(key, () => effects.inLane(key, work)).then(() => undefined, messageOf);
   }
 
   async #visit(consignment: Consignment, errand: Errand, access: Access, fingerprint: string): Promise<Outcome> {

@@ -119,7 +119,7 @@ async function sync(
   grafana: Grafana,
   url: string,
   effects: ReconcileEffects,
-  { settings, monitor, metrics }: Services,
+  { settings, monitor, metrics, pacer }: Services,
 ): Promise<Report<GrafanaStatus>> {
   const { metadata, spec } = grafana;
   const key = keyOf(metadata);
@@ -129,8 +129,7 @@ async function sync(
     access: accessTo(view, grafana, url, settings.policy),
     workload: spec.external ? undefined : view.child(Deployment, childNames(metadata.name).deployment),
   }));
-  // Not the instance's own lane, where it would wait behind all of its content.
-  return effects.inLane(`health of ${key}`, async () => {
+  const examine = async (): Promise<Report<GrafanaStatus>> => {
     const fault = await monitor.check(key, access, effects.guard);
     if (fault) {
       const report = faultReport(fault, workload, access.external);
@@ -152,7 +151,9 @@ async function sync(
         ...(typeof version === "string" && { version: version.slice(0, 64) }),
       },
     };
-  });
+  };
+  // Not the instance's own lane, where it would wait behind all of its content.
+  return pacer.run(key, () => effects.inLane(`health of ${key}`, examine));
 }
 
 export function grafanaController(services: Services): Controller {
