@@ -276,7 +276,17 @@ describe.concurrent("content", () => {
     );
     const first = await untilHeld();
     await client.delete(Secret, shop.at("ci-token"));
-    expect((await untilHeld()).data).not.toEqual(first.data);
+    const second = await untilHeld();
+    expect(second.data).not.toEqual(first.data);
+
+    // As grafana-operator leaves it, with no note of the expiry.
+    await client.patch(Secret, shop.at("ci-token"), { metadata: { annotations: { "signalbox.dev/expires": null } } });
+    const editor = {
+      ...spec([{ name: "ci", secretName: "ci-token", expires: "2098-12-31T22:00:00Z" }]),
+      role: "Editor",
+    };
+    await shop.converge(GrafanaServiceAccount, "ci", "tokens", editor);
+    expect((await untilHeld()).data).toEqual(second.data);
 
     await shop.put(GrafanaServiceAccount, "ci", "tokens", spec([{ name: "other", secretName: "tokens-login" }]));
     await shop.until(GrafanaServiceAccount, "ci", { reason: "ApplyFailed" });

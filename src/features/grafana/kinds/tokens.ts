@@ -11,7 +11,8 @@ import type { Call } from "../content/kind.ts";
 
 const KEY = "operator.grafana.com/service-account-";
 const TOKEN_ID = `${KEY}token-id`;
-const TOKEN_EXPIRY = `${KEY}token-expiry`;
+const ASKED_EXPIRY = "signalbox.dev/expires";
+const CLOCK_SKEW_MS = 60_000;
 
 export interface WantedToken {
   readonly name: string;
@@ -22,6 +23,7 @@ export interface WantedToken {
 export interface LiveToken {
   readonly id: number;
   readonly name: string;
+  readonly expiration?: string | null;
 }
 
 type TokenStatus = NonNullable<AccountStatus["tokens"]>[number];
@@ -37,18 +39,20 @@ function isOwned(secret: Secret, { metadata }: Custom): boolean {
   return secret.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid) ?? false;
 }
 
-function holds(secret: Secret | undefined, live: LiveToken, { expires }: WantedToken): boolean {
-  const { [TOKEN_ID]: id, [TOKEN_EXPIRY]: expiry } = secret?.metadata.annotations ?? {};
-  // The recorded expiry may be Grafana's, which counts whole seconds from when it issued the token.
-  const sameExpiry =
-    expires && expiry ? Math.abs(Date.parse(expires) - Date.parse(expiry)) < 5000 : !expires && !expiry;
-  return Boolean(secret?.data?.token) && id === String(live.id) && sameExpiry;
+const askedExpiry = ({ expires }: WantedToken): string => (expires ? timestamp(Date.parse(expires)) : "never");
+
+function holds(secret: Secret | undefined, live: LiveToken, token: WantedToken): boolean {
+  const { [TOKEN_ID]: id, [ASKED_EXPIRY]: asked } = secret?.metadata.annotations ?? {};
+  if (!secret?.data?.token || id !== String(live.id)) return false;
+  if (asked) return asked === askedExpiry(token);
+  // grafana-operator issued it. Grafana counts a lifetime from its own clock, so the times are only close.
+  const timeOf = (text: string | null | undefined): number => Math.max(Date.parse(text ?? "") || 0, 0);
+  return Math.abs(timeOf(live.expiration) - timeOf(token.expires)) < CLOCK_SKEW_MS;
 }
 
 function tokenSecret(token: WantedToken, issued: LiveToken & { key: string }, owner: Custom, old?: Secret): Secret {
   const { apiVersion, kind, metadata } = owner;
   const { name, namespace, uid = "" } = metadata;
-  const { [TOKEN_EXPIRY]: _, ...annotations } = old?.metadata.annotations ?? {};
   const instance = (owner.spec as { instanceName: string }).instanceName;
   const labels = Object.entries({ instance, name, uid }).filter(([, value]) => value.length <= 63);
   return manifest(Secret, {
@@ -62,12 +66,12 @@ function tokenSecret(token: WantedToken, issued: LiveToken & { key: string }, ow
         "app.kubernetes.io/managed-by": "grafana-operator",
       },
       annotations: {
-        ...annotations,
+        ...old?.metadata.annotations,
         [`${KEY}name`]: name,
         [`${KEY}uid`]: uid,
         [`${KEY}token-name`]: token.name,
         [TOKEN_ID]: String(issued.id),
-        ...(token.expires && { [TOKEN_EXPIRY]: timestamp(Date.parse(token.expires)) }),
+        [ASKED_EXPIRY]: askedExpiry(token),
       },
       ownerReferences: old?.metadata.ownerReferences ?? [{ apiVersion, kind, name, uid, controller: true }],
     },
