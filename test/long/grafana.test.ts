@@ -191,6 +191,12 @@ test.skipIf(!GRAFANA_OPERATOR || !GRAFANA_OPERATOR_CRDS)(
     await eventually(() =>
       expect([...grafana.db.dashboards.values()].map(({ model }) => model.title)).toContain("Back"),
     );
+    // grafana-operator cleans up only in an instance that it has itself found ready.
+    await untilObject(client, Grafana, shop.at("grafana"), ({ status }) => {
+      expect([status.lastMessage, status.stageStatus]).toEqual([undefined, "success"]);
+      expect(grafana.requests).toContain("GET /api/frontend/settings");
+      expect(status.dashboards).toContain(`${shop.namespace}/dashboard/dashboard`);
+    });
     await shop.remove(GrafanaDashboard, "dashboard");
     expect(grafana.db.dashboards.has("dashboard")).toBe(false);
     expect(await state()).toEqual(before);

@@ -65,7 +65,9 @@ function unquote(quoted: string): string | undefined {
 }
 
 export function readLedger(object: Pick<Custom, "status">): Receipt[] {
-  return [...ledgerText(object).matchAll(SENTENCE)].flatMap(([, quoted = "", noted = "", instances = ""]) => {
+  const text = ledgerText(object);
+  if (text === "") return [];
+  return [...text.matchAll(SENTENCE)].flatMap(([, quoted = "", noted = "", instances = ""]) => {
     const id = unquote(quoted);
     if (id === undefined) return [];
     const notes = noted.split(", ");
