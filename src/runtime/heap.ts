@@ -6,8 +6,8 @@ import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
  * times what is live. This holds both near what a long-running controller needs, for a little more CPU. The flags that
  * set sizes work only on the command line, so growth is switched off instead once the size is reached.
  */
-export function keepHeapSmall(youngMegabytes = 8): void {
-  setFlagsFromString("--heap-growing-percent=40");
+export function keepHeapSmall(youngMegabytes = 8, oldGrowthPercent = 40): void {
+  setFlagsFromString(`--heap-growing-percent=${oldGrowthPercent}`);
   let growing = true;
   const adjust = (): void => {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space")?.space_size ?? 0;

@@ -21,6 +21,8 @@ function logLevel(value: string): (typeof LOG_LEVELS)[number] {
 const LOG_FORMAT = "Accepted, but logs are always JSON lines.";
 /** Relabelling makes much short-lived garbage, so only the old generation is held back. */
 const YOUNG_MEGABYTES = 32;
+/** What a first sync allocates mostly stays, so collecting more often than at each doubling would find little. */
+const OLD_GROWTH_PERCENT = 100;
 
 const FLAGS = {
   configFile: text("The configuration file. It is read again when it changes.", "/conf/targetallocator.yaml"),
@@ -44,7 +46,7 @@ export const define: DefineCommand = (command) => {
   const read = addFlags(command, FLAGS);
   return async ({ environment, signal }) => {
     const flags = read(environment);
-    keepHeapSmall(YOUNG_MEGABYTES);
+    keepHeapSmall(YOUNG_MEGABYTES, OLD_GROWTH_PERCENT);
     const log = createLogger(flags.logLevel);
     if (flags.zapDevel || flags.zapEncoder)
       log.info("Flags for the log's format have no effect: it is always JSON lines.");

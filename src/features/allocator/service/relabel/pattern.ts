@@ -86,11 +86,7 @@ export function generalPattern(source: string): Pattern {
   const engine = RE2JS.compile(`^(?s:${source})$`);
   const names = new Map(Object.entries(engine.namedGroups()));
   // Label values repeat from target to target, and names even more so.
-  const remembered = memoize(256, (text): Captures | null => {
-    const matcher = engine.matcher(text);
-    if (!matcher.matches()) return null;
-    return Array.from({ length: engine.groupCount() + 1 }, (_, group) => matcher.group(group) ?? "");
-  });
+  const remembered = memoize(256, (text): Captures | null => engine.exec(text)?.map((group) => group ?? "") ?? null);
   return {
     cost: engine.programSize(),
     test: (text) => remembered(text) !== null,
