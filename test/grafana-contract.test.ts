@@ -76,7 +76,10 @@ for (const { name, url, authorization } of [...standIns, real]) {
         };
         last = { id, desired, call: { api, target, object: value, effects, previous: self.receipt, ...hooks } };
         const before = writes;
-        self.receipt = (await converge(kind, id, desired, last.call, { onReceipt() {}, onMissing() {} })).receipt;
+        const onReceipt = (receipt) => {
+          self.receipt = receipt;
+        };
+        onReceipt((await converge(kind, id, desired, last.call, { onReceipt, onMissing() {} })).receipt);
         return writes - before;
       };
       self.exists = async () => {
@@ -141,6 +144,16 @@ for (const { name, url, authorization } of [...standIns, real]) {
         await person.delete();
       },
     );
+
+    test.for([false, true])("a rule group whose first write failed halfway is removed (mended: %s)", async (mended) => {
+      const { resource, spec } = sample("rules");
+      const [ours, wanted] = [resourceOf(resource), spec(uniqueName("half"), "first", folderUID)];
+      await expect(ours.apply({ ...wanted, interval: "15s" })).rejects.toThrow("PUT");
+      expect(await ours.exists()).toBe(true);
+      if (mended) await ours.apply({ ...wanted, interval: "20s" }, 2);
+      await ours.delete();
+      expect(await ours.exists()).toBe(false);
+    });
 
     test("a dashboard never replaces another of the same title", async () => {
       const { resource } = sample("dashboard");

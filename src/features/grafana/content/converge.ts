@@ -24,6 +24,12 @@ async function locate(
   return other === undefined ? { id, live } : { id: namesake, live: other };
 }
 
+/** A thing of several parts takes several requests, so a write that failed may have made some of them. */
+async function isPartlyMade(kind: AnyContentKind, id: string, desired: Desired, call: Call): Promise<boolean> {
+  const live = kind.foreignParts && (await kind.find(call.api, id, desired, call.target));
+  return live !== undefined && (await kind.foreignParts?.(desired, live, call))?.length === 0;
+}
+
 function revisionOf({ revision }: Desired, stamp: unknown): string | undefined {
   const stamped = typeof stamp === "string" || typeof stamp === "number";
   return revision && (stamped ? `${revision}.${String(stamp).replace(/\W/g, "").slice(0, 32)}` : revision);
@@ -60,7 +66,11 @@ export async function converge(
   const same =
     found && (untouched || recorded === undefined) && (await kind.matches(desired, live, { ...call, untouched }));
   if (!same || (!untouched && kind.hidesSecrets?.(desired, live))) {
-    const stamp = await kind.write(id, desired, live, call);
+    const stamp = await kind.write(id, desired, live, call).catch(async (error: unknown) => {
+      const begun = !found && !previous && (await isPartlyMade(kind, id, desired, call).catch(() => false));
+      if (begun) hooks.onReceipt({ instance: call.target.key, id });
+      throw error;
+    });
     revision = revisionOf(desired, kind.stamp && stamp);
   }
 
