@@ -52,7 +52,7 @@ for (const { name, url, authorization } of [...standIns, real]) {
     afterAll(() => api?.delete(path`/api/folders/${folderUID}`));
 
     /** One resource's passes, with its receipt carried from each to the next. */
-    function resourceOf(resource) {
+    function resourceOf(resource, client) {
       const kind = CONTENT_KINDS.find((candidate) => candidate.resource === resource);
       const metadata = { namespace: "shop", name: "sample", uid: crypto.randomUUID() };
       const target = { key: "shop/grafana", tenantNamespace: "default" };
@@ -64,7 +64,7 @@ for (const { name, url, authorization } of [...standIns, real]) {
         const { desired } = kind.desire(value, view, { services });
         const id = kind.identify?.(desired, target) ?? desired.id;
         const effects = {
-          client: { get: async () => value },
+          client: client ?? { get: async () => value },
           read: async (read) => read(view),
           event: (_, reason) => self.events.push(reason),
         };
@@ -79,14 +79,16 @@ for (const { name, url, authorization } of [...standIns, real]) {
         const onReceipt = (receipt) => {
           self.receipt = receipt;
         };
-        onReceipt((await converge(kind, id, desired, last.call, { onReceipt, onMissing() {} })).receipt);
+        const { receipt, extras } = await converge(kind, id, desired, last.call, { onReceipt, onMissing() {} });
+        Object.assign(self, { receipt, status: extras.status });
         return writes - before;
       };
       self.exists = async () => {
         const live = await kind.find(api, self.receipt.id, last.desired, target);
         return live !== undefined && !kind.isBlank?.(last.desired, live);
       };
-      self.delete = () => retire(kind, self.receipt, last.call);
+      self.delete = () =>
+        retire(kind, self.receipt, { ...last.call, object: { ...last.call.object, status: self.status } });
       return self;
     }
     const sample = (wanted) => SAMPLES.find((candidate) => candidate.name === wanted);
@@ -214,6 +216,31 @@ for (const { name, url, authorization } of [...standIns, real]) {
       expect(await link()).toMatchObject({ isEnabled: false });
       await ours.apply(base);
       expect((await link())?.uid).toBeFalsy();
+    });
+
+    test("an adopted dashboard stays, but not the public link that its resource made", async () => {
+      const { resource, spec } = sample("dashboard");
+      const [person, ours, uid] = [resourceOf(resource), resourceOf(resource), uniqueName("lent")];
+      const link = async () => (await api.get(path`/api/dashboards/uid/${uid}/public-dashboards`))?.uid;
+      await person.apply(spec(uid, "first", folderUID));
+      await ours.apply({ ...spec(uid, "second", folderUID), publicSharing: {} });
+      expect(await link()).toBeTruthy();
+      await ours.delete();
+      expect([await ours.exists(), Boolean(await link())]).toEqual([true, false]);
+      await person.delete();
+    });
+
+    test("an adopted service account stays, but not the tokens that its resource issued", async () => {
+      const { resource, spec } = sample("account");
+      const secrets = { get: async () => undefined, create: async () => {} };
+      const [person, ours, name] = [resourceOf(resource), resourceOf(resource, secrets), uniqueName("lent")];
+      await person.apply(spec(name, "first"));
+      await ours.apply({ ...spec(name, "second"), tokens: [{ name: "ours" }] });
+      const tokens = path`/api/serviceaccounts/${ours.status.account.id}/tokens`;
+      await api.send("POST", tokens, { name: "theirs" });
+      await ours.delete();
+      expect((await api.get(tokens)).map((token) => token.name)).toEqual(["theirs"]);
+      await person.delete();
     });
 
     test("a folder is adopted by its title, gets its permissions, and stays", async () => {

@@ -85,6 +85,7 @@ export async function converge(
 /** Deletes what a receipt is for, unless it is somebody else's. */
 export async function retire(kind: AnyContentKind, receipt: Receipt, call: Call): Promise<void> {
   if (receipt.adopted) {
+    if (receipt.shared && !(await call.holderOf(receipt.id))) await kind.unshare?.(receipt.id, call);
     const message = `${JSON.stringify(receipt.id)} stays in ${receipt.instance}, as it was there before this resource.`;
     call.effects.event("Normal", "LeftInPlace", message);
   } else if (!(await call.holderOf(receipt.id))) await kind.remove(receipt.id, call);

@@ -105,7 +105,7 @@ export class Courier {
     const { key, access } = target;
     this.#services.monitor.witnesses(key)?.delete(ownerOf(object));
     this.#claims.release(key, receipt.id, keyOf(object.metadata));
-    if (!access) return receipt.adopted ? undefined : NOT_READY.message;
+    if (!access) return receipt.adopted && !receipt.shared ? undefined : NOT_READY.message;
     const work = (): Promise<void> => retire(this.#kind, receipt, this.#call(object, target, access, receipt, effects));
     return this.#services.pacer.run(key, () => effects.inLane(key, work)).then(() => undefined, messageOf);
   }

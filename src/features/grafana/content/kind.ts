@@ -81,6 +81,8 @@ export interface ContentKind<Spec extends ContentSpec, Status, D extends Desired
   write(id: string, desired: D, live: Live | undefined, call: Call): Promise<unknown>;
   /** Runs once the thing is as desired. */
   finish?(id: string, desired: D, call: Call): Promise<Extras<Status>>;
+  /** Takes back the access that `finish` gave out, for a thing that outlives the resource. */
+  unshare?(id: string, call: Call): Promise<void>;
   /** Succeeds if the thing is gone already. */
   remove(id: string, call: Call): Promise<void>;
 }

@@ -11,7 +11,7 @@ export interface Receipt {
   readonly id: string;
   /** Somebody else made it, so it outlives the resource. */
   readonly adopted?: boolean;
-  /** We made a public link to it. */
+  /** We gave out a way into it: a public link, or tokens. */
   readonly shared?: boolean;
   /** Stands for what was sent, where reading it back cannot tell. It holds no hash of a secret. */
   readonly revision?: string;

@@ -173,6 +173,7 @@ export const dashboard = defineContent({
     if (target.homeDashboardUid === uid) await makeHome(uid, api);
     return { shared: share !== undefined };
   },
+  unshare: (uid, { api }) => syncShare(uid, undefined, api),
   async remove(uid, call) {
     const { api, target, object } = call;
     let live = await findClassic(api, uid);

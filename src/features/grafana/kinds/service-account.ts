@@ -26,6 +26,11 @@ async function findAccount(
   );
 }
 
+function findRecorded(name: string, call: Call): Promise<Account | undefined> {
+  const recorded = recordedAccount(call);
+  return findAccount(call.api, name, recorded?.name === name ? recorded : undefined);
+}
+
 export const serviceAccount = defineContent({
   resource: GrafanaServiceAccount,
   noun: "ServiceAccount",
@@ -66,11 +71,14 @@ export const serviceAccount = defineContent({
     if (!live) throw new Error("the account vanished just after it was written");
     const { tokens, warnings } = await syncTokens(live.id, wanted, recordedAccount(call)?.tokens ?? [], call);
     const account = { ...settings, id: live.id, login: live.login, ...(tokens.length > 0 && { tokens }) };
-    return { status: { account }, warnings };
+    return { status: { account }, warnings, shared: tokens.length > 0 };
+  },
+  async unshare(name, call) {
+    const live = await findRecorded(name, call);
+    if (live) await syncTokens(live.id, [], recordedAccount(call)?.tokens ?? [], call);
   },
   async remove(name, call) {
-    const recorded = recordedAccount(call);
-    const live = await findAccount(call.api, name, recorded?.name === name ? recorded : undefined);
+    const live = await findRecorded(name, call);
     if (live) await call.api.delete(accountPath(live.id));
   },
 });
