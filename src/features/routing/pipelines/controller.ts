@@ -51,6 +51,7 @@ function configured(
   { wants }: Destination,
   expiring: Problem | undefined,
 ): ConditionSpec[] {
+  const agents: Role[] = fleet.inputs.otlp || fleet.inputs.fluentForward ? ["agent"] : [];
   const readers: Role[] = wants.runtime ? ["reader", "cluster"] : ["reader"];
   const agent =
     (wants.logs ?? wants.prometheus ?? wants.runtime) ? healthCondition(view, "Agent", fleet, readers) : NO_AGENT;
@@ -63,7 +64,7 @@ function configured(
           "GatewayConfigured",
           "The pipeline is part of the collectors' config.",
         ),
-    healthCondition(view, "Gateway", fleet, fleet.gateway ? ["agent", "gateway"] : ["agent"]),
+    healthCondition(view, "Gateway", fleet, fleet.gateway ? [...agents, "gateway"] : agents),
     ...(signal === "traces" ? [] : [agent]),
   ];
 }
