@@ -10,7 +10,8 @@ import { startAsPods } from "../../src/sandbox/playground/pods.ts";
 import { isComplete, scoreOf } from "../../src/sandbox/playground/scoreboard.ts";
 import { findProgram, searchPath } from "../../src/sandbox/programs/source.ts";
 import { buildImages } from "../support/install/images.ts";
-import { applyAsUser, untilObject } from "../support/objects.ts";
+import { applyAsUser, untilGone, untilObject } from "../support/objects.ts";
+import { SIGNALBOX } from "../support/program.ts";
 import { program } from "../support/programs.ts";
 import { eventually } from "../support/wait.ts";
 
@@ -220,6 +221,20 @@ describe.skipIf(!canBuild || (await nodeObstacle([], process.env)))(
       );
       await kubectl("delete", "service", "metrics-collector-monitoring");
       await eventually(() => kubectl("get", "service", "metrics-collector-monitoring"));
+    });
+
+    test("after signalbox uninstall the workloads still run, and a tenant's namespace can go", async () => {
+      await run("kubectl", "delete", "--namespace=signalbox-system", "deployment/signalbox");
+      await eventually(async () => expect(await podsIn("signalbox-system")).toEqual([]));
+      await eventually(() => execute([...SIGNALBOX, "uninstall", `--kubeconfig=${cluster.kubeconfig}`]));
+      await kubectl(
+        "get",
+        "statefulset/metrics-collector",
+        "statefulset/nested-etcd",
+        "opentelemetrycollector/metrics",
+      );
+      await cluster.client.delete(Namespace, { name: "tenant" });
+      await untilGone(cluster.client, Namespace, { name: "tenant" });
     });
   },
 );
