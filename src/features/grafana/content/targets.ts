@@ -9,7 +9,7 @@ import type { View } from "../../../runtime/view.ts";
 import { GRAFANA_READY, Grafana } from "../api/grafana.ts";
 import { accessTo } from "../client/access.ts";
 import type { Access } from "../client/api.ts";
-import { mayImport } from "../tenancy.ts";
+import { type Exporter, mayImport } from "../tenancy.ts";
 import type { ContentSpec } from "./kind.ts";
 
 const POLICY_HOLDER = "operator.grafana.com/applied-notificationpolicy";
@@ -36,6 +36,20 @@ function selected(view: View, namespace: string, selector: string): Candidate[] 
     .list(Grafana, { namespace: namespace || undefined, selector: fromLabelSelector(JSON.parse(selector)) })
     .filter(({ metadata }) => !metadata.deletionTimestamp)
     .map(({ metadata, spec }) => ({ key: keyOf(metadata), contentNamespaces: spec?.contentNamespaces }));
+}
+
+/** Whether every instance that some content goes to would also take content from another namespace. */
+export function receiversAdmit(
+  view: View,
+  content: Exporter & Pick<ContentSpec, "instanceSelector">,
+  other: string,
+  policy: Policy,
+): boolean {
+  const willing = { namespace: other, allowCrossNamespaceImport: true, instanceNamespaces: ["*"] };
+  return view
+    .derive(selected, "", JSON.stringify(content.instanceSelector))
+    .map(({ key, contentNamespaces }) => ({ namespace: parseKey(key).namespace ?? "", contentNamespaces }))
+    .every((instance) => !mayImport(content, instance, policy) || mayImport(willing, instance, policy));
 }
 
 export class Targets {

@@ -5,6 +5,7 @@ import { type Problem, Refusal } from "../../../runtime/problems.ts";
 import { GrafanaNotificationPolicy, GrafanaNotificationPolicyRoute } from "../api/alerting.ts";
 import { equivalent } from "../content/compare.ts";
 import { defineContent } from "../content/kind.ts";
+import { receiversAdmit } from "../content/targets.ts";
 import { withComparableTimings } from "./durations.ts";
 import { assemble, checkRoute, type Tree } from "./route-tree.ts";
 
@@ -41,7 +42,12 @@ export const notificationPolicy = defineContent({
       );
     }
     const everywhere = spec.allowCrossNamespaceImport && services.settings.policy.trusts(namespace);
-    const { tree, discovered, looping, warnings } = assemble(view, spec.route, everywhere ? undefined : namespace);
+    const scope = {
+      namespace: everywhere ? undefined : namespace,
+      admits: (other: string) =>
+        other === namespace || receiversAdmit(view, { ...spec, namespace }, other, services.settings.policy),
+    };
+    const { tree, discovered, looping, warnings } = assemble(view, spec.route, scope);
     const message = `These routes select one of their own ancestors, which is left out below them: ${looping.slice(0, 10).join(", ")}.`;
     const loop = { type: "NotificationPolicyLoopDetected", status: "True", reason: "LoopDetected", message } as const;
     return {

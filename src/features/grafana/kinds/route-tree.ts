@@ -57,8 +57,15 @@ export interface Assembled {
   readonly warnings: Problem[];
 }
 
-/** A selected route that is invalid, or would make a loop, is left out. `namespace` is absent to search them all. */
-export function assemble(view: View, root: z.output<typeof route>, namespace: string | undefined): Assembled {
+export interface RouteScope {
+  /** Absent to search them all. */
+  readonly namespace?: string;
+  admits(namespace: string): boolean;
+}
+
+/** A selected route that is invalid, is not admitted, or would make a loop, is left out. */
+export function assemble(view: View, root: z.output<typeof route>, { namespace, admits }: RouteScope): Assembled {
+  const barred = new Set<string>();
   const discovered = new Set<string>();
   const looping = new Set<string>();
   const invalid = new Set<string>();
@@ -70,6 +77,10 @@ export function assemble(view: View, root: z.output<typeof route>, namespace: st
       .list(GrafanaNotificationPolicyRoute, { namespace, selector: fromLabelSelector(selector) })
       .flatMap((object) => {
         const key = keyOf(object.metadata);
+        if (!admits(object.metadata.namespace ?? "")) {
+          barred.add(object.metadata.namespace ?? "");
+          return [];
+        }
         if (ancestors.includes(key)) {
           looping.add(ancestors.at(-1) ?? key);
           return [];
@@ -94,6 +105,10 @@ export function assemble(view: View, root: z.output<typeof route>, namespace: st
   const tree = expand(checkRoute(root, ["spec", "route"], warnings), []);
   for (const name of invalid) {
     warnings.push({ field: "spec.route", problem: `leaves out ${name}, which is invalid`, remedy: "See its status." });
+  }
+  for (const name of barred) {
+    const remedy = "Add it to spec.contentNamespaces of every Grafana that receives this policy.";
+    warnings.push({ field: "spec.route", problem: `leaves out the routes of the namespace ${name}`, remedy });
   }
   return { tree, discovered: [...discovered].sort(compareText), looping: [...looping].sort(compareText), warnings };
 }
