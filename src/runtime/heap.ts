@@ -8,6 +8,8 @@ import { getHeapSpaceStatistics, setFlagsFromString } from "node:v8";
  */
 export function keepHeapSmall(youngMegabytes = 8, oldGrowthPercent = 40): void {
   setFlagsFromString(`--heap-growing-percent=${oldGrowthPercent}`);
+  // Sharing out so small a collection among threads costs more than it saves.
+  setFlagsFromString("--no-parallel-scavenge");
   let growing = true;
   const adjust = (): void => {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space")?.space_size ?? 0;

@@ -26,6 +26,7 @@ export function urgencyOf(before: Custom | undefined, after: Custom | undefined,
     metadata.generation,
     metadata.labels,
     metadata.annotations,
+    metadata.ownerReferences,
     metadata.deletionTimestamp,
   ];
   if (!before || !sameJson(essence(before), essence(after))) return "edit";
