@@ -88,7 +88,7 @@ export interface Effects<V extends View = OwnerView> {
 export interface ReconcileEffects extends Effects {
   /**
    * Runs slow outside work in a named lane, such as one for each server. Each lane has its own limit on concurrency,
-   * fresh edits go first, and the pass gives up its worker, so a slow lane delays no other resource.
+   * fresh edits go first, and a pass that has to wait gives up its worker, so a slow lane delays no other resource.
    */
   inLane<T>(lane: string, work: () => Promise<T>): Promise<T>;
   /**

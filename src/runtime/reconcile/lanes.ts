@@ -1,12 +1,15 @@
 import { getOrCreate } from "../../kube/json.ts";
-import { Line, type Priority } from "./queue.ts";
+import { Line, type Turn } from "./queue.ts";
 
 interface Lane {
   running: number;
   readonly waiting: Line<() => void>;
 }
 
-/** Named limits on concurrency. Work in one lane never waits for work in another. */
+/**
+ * Named limits on concurrency. Work that is slow, or has to wait for its lane, gives up its worker, so that it delays
+ * no other lane. Quick work keeps it, or a start would have every resource's pass in memory at once.
+ */
 export class Lanes {
   readonly #width: number;
   readonly #lanes = new Map<string, Lane>();
@@ -15,10 +18,14 @@ export class Lanes {
     this.#width = width;
   }
 
-  async run<T>(name: string, priority: Priority, work: () => Promise<T>): Promise<T> {
+  async run<T>(name: string, turn: Turn, work: () => Promise<T>): Promise<T> {
     const lane = getOrCreate(this.#lanes, name, () => ({ running: 0, waiting: new Line<() => void>() }));
     if (lane.running < this.#width) lane.running += 1;
-    else await new Promise<void>((start) => lane.waiting.add(start, priority));
+    else {
+      turn.yieldWorker();
+      await new Promise<void>((start) => lane.waiting.add(start, turn.priority));
+    }
+    turn.yieldWorkerIfSlow();
     try {
       return await work();
     } finally {

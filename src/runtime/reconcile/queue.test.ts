@@ -48,14 +48,26 @@ test("a slow lane holds up neither the workers nor another lane", async () => {
   const lanes = new Lanes(1);
   const done = [];
   const queue = new WorkQueue(1, async (key, turn) => {
-    turn.yieldWorker();
-    await lanes.run(key[0], turn.priority, () => take(key[0] === "s" ? 1000 : 1));
+    await lanes.run(key[0], turn, () => take(key[0] === "s" ? 1000 : 1));
     done.push(key);
     return { failed: false };
   });
   for (const key of ["s1", "s2", "f1", "f2"]) queue.add(key, "routine");
   await vi.runAllTimersAsync();
   expect(done).toEqual(["f1", "f2", "s1", "s2"]);
+});
+
+test("quick work in a lane keeps its worker, so that passes do not pile up", async () => {
+  const lanes = new Lanes(2);
+  const active = [];
+  const queue = new WorkQueue(2, async (key, turn) => {
+    await lanes.run(key, turn, () => take(10));
+    active.push(queue.active);
+    return { failed: false };
+  });
+  for (const key of "abcdefgh") queue.add(key, "routine");
+  await vi.runAllTimersAsync();
+  expect(Math.max(...active)).toBe(2);
 });
 
 test("no key is worked on twice at once, the limit holds, and every addition is followed by a turn", async () => {

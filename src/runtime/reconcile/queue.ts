@@ -10,6 +10,8 @@ export interface Turn {
   readonly priority: Priority;
   /** Gives up the worker while keeping the key, for work that goes on to wait for something slow. */
   yieldWorker(): void;
+  /** The same, unless the turn ends within a moment. */
+  yieldWorkerIfSlow(): void;
   /** Rejects with {@link Superseded} if the key is added again before the work is done. */
   unlessSuperseded<T>(work: Promise<T>): Promise<T>;
 }
@@ -17,6 +19,7 @@ export interface Turn {
 /** A turn gave way to the next one for its key. */
 export class Superseded extends Error {}
 
+const SLOW_MS = 250;
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 120_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -132,7 +135,12 @@ export class WorkQueue {
     this.#timers.delete(key);
     this.#busy += 1;
     let holdsWorker = true;
+    let patience: NodeJS.Timeout | undefined;
+    const yieldWorkerIfSlow = (): void => {
+      if (holdsWorker) patience ??= setTimeout(yieldWorker, SLOW_MS);
+    };
     const yieldWorker = (): void => {
+      clearTimeout(patience);
       if (!holdsWorker) return;
       holdsWorker = false;
       this.#busy -= 1;
@@ -140,6 +148,7 @@ export class WorkQueue {
     };
     const unlessSuperseded = <T>(work: Promise<T>): Promise<T> =>
       new Promise((resolve, reject) => {
+        yieldWorkerIfSlow();
         work.then(resolve, reject);
         active.onAgain = () => reject(new Superseded());
         // Work that needs no waiting still wins, so that a stream of changes cannot starve the status.
@@ -147,7 +156,7 @@ export class WorkQueue {
       });
     const active: Active = {
       done: Promise.resolve()
-        .then(() => this.#work(key, { priority, yieldWorker, unlessSuperseded }))
+        .then(() => this.#work(key, { priority, yieldWorker, yieldWorkerIfSlow, unlessSuperseded }))
         .then((outcome) => {
           this.#active.delete(key);
           this.#arrange(key, outcome);

@@ -208,10 +208,7 @@ export class Reconciler {
       read: (reader) => whenLoaded(() => reader(view)),
       event: (type, reason, message) => void recordEvent(client, parentLog, object, { type, reason, message }),
       unlessSuperseded: turn.unlessSuperseded,
-      inLane(lane, work) {
-        turn.yieldWorker();
-        return lanes.run(lane, turn.priority, work);
-      },
+      inLane: (lane, work) => lanes.run(lane, turn, work),
     };
     return new Pass({
       client,
