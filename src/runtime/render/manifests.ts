@@ -170,9 +170,11 @@ export function readManifests(
 
   for (const { name, text } of sources) {
     try {
-      for (const { value, lineOf } of parseYamlDocuments(text)) {
-        if (value !== null && value !== undefined)
-          for (const item of spread(value, (path) => `${name}:${lineOf(path)}`)) take(...item);
+      const documents = parseYamlDocuments(text).filter(({ value }) => value !== null && value !== undefined);
+      if (documents.length === 0)
+        diagnostics.push({ severity: "warning", place: name, message: "This holds no objects." });
+      for (const { value, lineOf } of documents) {
+        for (const item of spread(value, (path) => `${name}:${lineOf(path)}`)) take(...item);
       }
     } catch (error) {
       if (!(error instanceof YamlError)) throw error;

@@ -71,3 +71,7 @@ test("a field with no effect is a warning, and generated secrets are not invente
   expect(warnings).toEqual(["input.yaml:6: warning: Widget default/a: spec.colour has no effect. Widgets are grey."]);
   expect(one(Secret, "a-password").data).toBeUndefined();
 });
+
+test("a file with no objects is a warning", async () => {
+  expect((await render("# Nothing was exported.\n")).warnings).toEqual(["input.yaml: warning: This holds no objects."]);
+});
