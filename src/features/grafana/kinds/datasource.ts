@@ -1,6 +1,7 @@
 import type { JsonObject } from "../../../kube/json.ts";
 import { describe } from "../../../kube/objects.ts";
 import type { Custom } from "../../../runtime/api/resource.ts";
+import { Refusal } from "../../../runtime/problems.ts";
 import { GrafanaDatasource } from "../api/content.ts";
 import { path } from "../client/api.ts";
 import { covers, equivalent } from "../content/compare.ts";
@@ -46,6 +47,17 @@ async function shouldBeDefault(
   return body.isDefault === true && (live?.isDefault === true || !(await defaultHolder(uid, call)));
 }
 
+function checkSecrets({ secureJsonData }: Body): void {
+  const problems = Object.entries(secureJsonData ?? {})
+    .filter(([, value]) => value !== null && typeof value !== "string")
+    .map(([key]) => ({
+      field: `spec.datasource.secureJsonData.${key}`,
+      problem: "is not text, which is all that Grafana takes there",
+      remedy: "Put it in quotes, or move it to jsonData.",
+    }));
+  if (problems.length > 0) throw new Refusal(problems);
+}
+
 export const datasource = defineContent({
   resource: GrafanaDatasource,
   noun: "Datasource",
@@ -54,6 +66,7 @@ export const datasource = defineContent({
     const values = readValues(view, resource, spec.valuesFrom, "spec.valuesFrom");
     const { uid, orgId: _, editable: __, ...template } = spec.datasource;
     const { body, warnings } = substitute<Body>(template, values);
+    checkSecrets(body);
     const named = spec.uid || uid;
     const desired = {
       id: named || (metadata.uid ?? metadata.name),
