@@ -1,7 +1,7 @@
 import type { JsonObject } from "../../../kube/json.ts";
 import { describe } from "../../../kube/objects.ts";
 import type { Custom } from "../../../runtime/api/resource.ts";
-import { Refusal } from "../../../runtime/problems.ts";
+import type { Problem } from "../../../runtime/problems.ts";
 import { GrafanaDatasource } from "../api/content.ts";
 import { path } from "../client/api.ts";
 import { covers, equivalent } from "../content/compare.ts";
@@ -47,15 +47,19 @@ async function shouldBeDefault(
   return body.isDefault === true && (live?.isDefault === true || !(await defaultHolder(uid, call)));
 }
 
-function checkSecrets({ secureJsonData }: Body): void {
-  const problems = Object.entries(secureJsonData ?? {})
-    .filter(([, value]) => value !== null && typeof value !== "string")
+/** Grafana refuses the whole datasource for a secret setting that is not text, and its message would be withheld. */
+function withTextSecrets(body: Body): { body: Body; leftOut: Problem[] } {
+  if (!body.secureJsonData) return { body, leftOut: [] };
+  const given = Object.entries(body.secureJsonData).filter(([, value]) => value !== null);
+  const texts = given.flatMap(([key, value]) => (typeof value === "object" ? [] : [[key, String(value)]]));
+  const leftOut = given
+    .filter(([, value]) => typeof value === "object")
     .map(([key]) => ({
       field: `spec.datasource.secureJsonData.${key}`,
-      problem: "is not text, which is all that Grafana takes there",
-      remedy: "Put it in quotes, or move it to jsonData.",
+      problem: "is left out, since Grafana takes only text there",
+      remedy: "Make it text, or move it to jsonData.",
     }));
-  if (problems.length > 0) throw new Refusal(problems);
+  return { body: { ...body, secureJsonData: Object.fromEntries(texts) }, leftOut };
 }
 
 export const datasource = defineContent({
@@ -65,8 +69,8 @@ export const datasource = defineContent({
     const { spec, metadata } = resource;
     const values = readValues(view, resource, spec.valuesFrom, "spec.valuesFrom");
     const { uid, orgId: _, editable: __, ...template } = spec.datasource;
-    const { body, warnings } = substitute<Body>(template, values);
-    checkSecrets(body);
+    const { body: filled, warnings } = substitute<Body>(template, values);
+    const { body, leftOut } = withTextSecrets(filled);
     const named = spec.uid || uid;
     const desired = {
       id: named || (metadata.uid ?? metadata.name),
@@ -76,7 +80,7 @@ export const datasource = defineContent({
       namesake: named || body.name !== template.name ? undefined : body.name,
       confidential: values.some(({ secret }) => secret) || secretKeys(body).length > 0,
     };
-    return { desired, warnings, status: { uid: desired.id } };
+    return { desired, warnings: [...warnings, ...leftOut], status: { uid: desired.id } };
   },
   find: (api, uid) => api.get<LiveDatasource>(datasourcePath(uid)),
   async findNamesake({ namesake }, { api }) {
