@@ -2,7 +2,7 @@
 import { featuresFor } from "../../src/cli/feature-flags.ts";
 import { startCluster } from "../../src/sandbox/cluster.ts";
 import type { Cluster } from "../../src/sandbox/cluster-api.ts";
-import { GRAFANA_ONLY, prepareSignalbox, prepareUpstream, withHosts } from "../../test/support/grafana/operators.ts";
+import { GRAFANA_ONLY, prepareSignalbox, prepareUpstream } from "../../test/support/grafana/operators.ts";
 import { StandInServer } from "../../test/support/grafana/server.ts";
 import { isWrite } from "../../test/support/identity.ts";
 import { installCrdsOf, type Operator } from "../../test/support/operator.ts";
@@ -20,18 +20,21 @@ export interface Arena {
   readonly operator: Operator;
 }
 
-/** `peer` is the path of grafana-operator, or undefined for Signalbox. */
+/**
+ * @param peer The path of grafana-operator, or undefined for Signalbox.
+ * @param prefixFor What the operator's command line begins with.
+ */
 export async function inArena<T>(
   peer: string | undefined,
-  hosts: readonly string[],
   contest: (arena: Arena) => Promise<T>,
+  prefixFor: (cluster: Cluster) => Promise<string[]> = async () => [],
 ): Promise<T> {
   const cluster = await startCluster({ environment: process.env, node: "off", controllerManager: false });
   const server = await StandInServer.start();
   let operator: Operator | undefined;
   try {
     await installCrdsOf(cluster, await featuresFor(GRAFANA_ONLY));
-    const prefix = hosts.length > 0 ? await withHosts(cluster, hosts) : [];
+    const prefix = await prefixFor(cluster);
     operator = await (peer ? prepareUpstream(cluster, prefix, peer) : prepareSignalbox(cluster, prefix));
     return await contest({ cluster, server, operator });
   } finally {

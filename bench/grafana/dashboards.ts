@@ -145,8 +145,8 @@ async function contest(arena: Arena, { scaled, progress }: BenchOptions, isPeer:
 
 export const run: Suite = async (options) => {
   const peerPath = options.peers[PEER];
-  const ours = await inArena(undefined, [], (arena) => contest(arena, options, false));
-  const peer = peerPath ? await inArena(peerPath, [], (arena) => contest(arena, options, true)) : undefined;
+  const ours = await inArena(undefined, (arena) => contest(arena, options, false));
+  const peer = peerPath ? await inArena(peerPath, (arena) => contest(arena, options, true)) : undefined;
   const row = rowsOf(ours, peer);
   const rows = [
     row("First convergence: time", "s", ({ first }) => first.seconds, { ratio: 0.6 }),
@@ -169,7 +169,7 @@ export const run: Suite = async (options) => {
 export const runSizes: Suite = async ({ scaled, progress }) => {
   const count = scaled(3000);
   const measure = (panels: number): Promise<number[]> =>
-    inArena(undefined, [], async (arena) => {
+    inArena(undefined, async (arena) => {
       progress(`${count} dashboards of ${model(0, panels).length} bytes`);
       const { peak } = await firstConvergence(arena, await populate(arena, count, panels), count);
       return [peak, (count * model(0, panels).length) / 2 ** 20];

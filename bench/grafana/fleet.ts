@@ -7,12 +7,14 @@ import { manifest } from "../../src/kube/objects.ts";
 import { pause } from "../../src/kube/time.ts";
 import { claimsIn } from "../../src/runtime/shards/group.ts";
 import { partitionOf } from "../../src/runtime/shards/partitions.ts";
-import { prepareSignalbox, serviceHost, withHosts } from "../../test/support/grafana/operators.ts";
+import type { Cluster } from "../../src/sandbox/cluster-api.ts";
+import { prepareSignalbox, serviceHost, withFile } from "../../test/support/grafana/operators.ts";
 import { inParallel, range } from "../../test/support/objects.ts";
 import type { Operator } from "../../test/support/operator.ts";
 import { cpuSeconds, peakMegabytes, residentMegabytes, untilQuiet } from "../harness/process.ts";
 import type { BenchOptions, Row, Suite } from "../harness/suite.ts";
 import { type Arena, inArena, until } from "./arena.ts";
+import { RESOLV_CONF, serveNames } from "./names.ts";
 
 const namespace = "default";
 const LEASE_SECONDS = 15;
@@ -20,6 +22,8 @@ const SHARDED = ["--auto-shard", `--lease-duration=${LEASE_SECONDS}s`];
 const PATIENCE_MS = 1_800_000;
 
 const nameOf = (i: number): string => `g${String(i).padStart(5, "0")}`;
+
+const withOurNames = (cluster: Cluster): Promise<string[]> => withFile(cluster, "/etc/resolv.conf", RESOLV_CONF);
 
 function add({ cluster: { client }, server }: Arena, indices: readonly number[]): Promise<void> {
   return inParallel(indices, async (i) => {
@@ -115,12 +119,7 @@ async function takeover(
   );
 }
 
-async function contest(
-  arena: Arena,
-  count: number,
-  hosts: readonly string[],
-  { progress }: BenchOptions,
-): Promise<Row[][]> {
+async function contest(arena: Arena, count: number, { progress }: BenchOptions): Promise<Row[][]> {
   const { cluster, operator } = arena;
   await operator.start(SHARDED);
   await untilQuiet(operator.program.pid);
@@ -134,7 +133,7 @@ async function contest(
   const large = await grow(arena, quarter, count);
 
   progress("three replicas");
-  const prefix = await withHosts(cluster, hosts);
+  const prefix = await withOurNames(cluster);
   const replicas = await Promise.all(
     range(3).map(() => prepareSignalbox(cluster, prefix, { namespace: operator.namespace })),
   );
@@ -199,8 +198,12 @@ async function contest(
 
 export const run: Suite = async (options) => {
   const count = options.scaled(10_000);
-  const hosts = range(count).map((i) => serviceHost(namespace, nameOf(i)));
-  const [one = [], three = []] = await inArena(undefined, hosts, (arena) => contest(arena, count, hosts, options));
+  const stopServing = await serveNames();
+  const [one = [], three = []] = await inArena(
+    undefined,
+    (arena) => contest(arena, count, options),
+    withOurNames,
+  ).finally(stopServing);
   const title = `${count.toLocaleString("en")} Grafanas with a datasource each`;
   return [
     { title: `${title}, one replica`, against: "At a quarter of the count", rows: one },

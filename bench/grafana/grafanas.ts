@@ -2,7 +2,7 @@
 import { Grafana } from "../../src/features/grafana/api/grafana.ts";
 import { Deployment } from "../../src/kube/kinds.ts";
 import { manifest } from "../../src/kube/objects.ts";
-import { serviceHost } from "../../test/support/grafana/operators.ts";
+import { serviceHost, withHosts } from "../../test/support/grafana/operators.ts";
 import { inParallel, range } from "../../test/support/objects.ts";
 import type { BenchOptions, Suite } from "../harness/suite.ts";
 import { type Arena, inArena, PEER, type Phase, phase, rowsOf, until } from "./arena.ts";
@@ -66,7 +66,11 @@ export const run: Suite = async (options) => {
   const count = options.scaled(1000);
   const hosts = range(count).map((i) => serviceHost(namespace, nameOf(i)));
   const measure = (program?: string): Promise<Results> =>
-    inArena(program, hosts, (arena) => contest(arena, count, options));
+    inArena(
+      program,
+      (arena) => contest(arena, count, options),
+      (cluster) => withHosts(cluster, hosts),
+    );
   const ours = await measure();
   const peer = options.peers[PEER] ? await measure(options.peers[PEER]) : undefined;
   const row = rowsOf(ours, peer);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parseSelector } from "./selector-syntax.ts";
-import { formatSelector, fromLabelSelector, matches } from "./selectors.ts";
+import { addedValues, formatSelector, fromLabelSelector, matches } from "./selectors.ts";
 
 test.each([
   ["partition in (customerA, customerB),environment!=qa", { partition: "customerA" }, true],
@@ -30,4 +30,16 @@ test("a structured selector is checked", () => {
     "matchExpressions[0].values must not be empty",
   );
   expect(() => fromLabelSelector({ matchExpressions: [{ key: "k", operator: "Is" }] })).toThrow('"Is", not one of');
+});
+
+test.each([
+  ["a=1,p in (1,2)", "a=1,p in (2,3)", ["3"]],
+  ["p in (1,2)", "p=1", []],
+  ["p=1", "p=1", undefined],
+  ["a=1,p=1", "a=2,p=2", undefined],
+  ["p notin (1)", "p notin (1,2)", undefined],
+  ["p=1", "q=1", undefined],
+  ["a=1,p=1", "a=2", undefined],
+])("going from %j to %j adds the values %j", (before, after, values) => {
+  expect(addedValues(parseSelector(before), parseSelector(after))?.values).toEqual(values);
 });

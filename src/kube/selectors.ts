@@ -1,5 +1,5 @@
 import type { LabelSelector } from "./generated/types.ts";
-import { compareText } from "./json.ts";
+import { compareText, sameJson } from "./json.ts";
 import { isDnsSubdomain, type Labels } from "./objects.ts";
 
 export type Operator = "in" | "notin" | "exists" | "absent" | ">" | "<";
@@ -52,6 +52,18 @@ export function labelOf(labels: Labels | undefined, key: string): string | undef
 
 export function matches(selector: Selector, labels: Labels | undefined): boolean {
   return selector.every(({ key, operator, values }) => TESTS[operator](labelOf(labels, key), values));
+}
+
+/**
+ * If two selectors differ only in the values of one `in`, that requirement with the values that `after` adds, which may
+ * be none. Undefined if they differ in any other way, or not at all.
+ */
+export function addedValues(before: Selector, after: Selector): Requirement | undefined {
+  const changed = after.flatMap((term, i) => (sameJson(term, before[i]) ? [] : [[before[i], term] as const]));
+  const [old, term] = changed[0] ?? [];
+  if (before.length !== after.length || changed.length !== 1) return undefined;
+  if (old?.operator !== "in" || term?.operator !== "in" || old.key !== term.key) return undefined;
+  return { ...term, values: term.values.filter((value) => !old.values.includes(value)) };
 }
 
 export function fromLabels(labels: Labels = {}): Selector {

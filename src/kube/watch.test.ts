@@ -5,6 +5,7 @@ import { eventually } from "../../test/support/wait.ts";
 import { serve } from "../runtime/http.ts";
 import { Client } from "./client.ts";
 import { ConfigMap } from "./kinds.ts";
+import { fromLabels } from "./selectors.ts";
 import { follow } from "./watch.ts";
 
 const item = (name, resourceVersion) => ({ metadata: { name, resourceVersion, managedFields: [{}] } });
@@ -65,6 +66,28 @@ test("a list is paged, a watch resumes from its bookmark, and 410 leads to a new
     "9",
     undefined,
     "20",
+  ]);
+});
+
+test("a resumed watch lists only what it gained, and passes over the history that this list overtook", async () => {
+  const inPart = (part, name, resourceVersion) => ({ metadata: { name, resourceVersion, labels: { part } } });
+  const { requests, seen, watch } = await scripted([
+    page([inPart("new", "listed", "7")], { resourceVersion: "10" }),
+    events(
+      ["ADDED", inPart("new", "short-lived", "6")],
+      ["ADDED", inPart("old", "missed", "8")],
+      ["DELETED", inPart("new", "short-lived", "9")],
+      ["ADDED", inPart("new", "later", "11")],
+    ),
+  ]);
+  const resume = { from: { resourceVersion: "5", ahead: [] }, gained: fromLabels({ part: "new" }) };
+  watch({ labelSelector: "part in (new,old)", resume });
+  await eventually(() => expect(requests).toHaveLength(3));
+  expect(seen).toEqual(["begin", "put listed", "synced", "put missed", "remove short-lived", "put later"]);
+  expect(requests.map(({ query }) => [query.labelSelector, query.resourceVersion])).toEqual([
+    ["part in (new,old),part=new", undefined],
+    ["part in (new,old)", "5"],
+    ["part in (new,old)", "11"],
   ]);
 });
 

@@ -1,18 +1,30 @@
 import { type Client, type ListOptions, typed } from "./client.ts";
 import { ApiError, hasCode } from "./errors.ts";
-import type { Kind, KubeObject } from "./objects.ts";
+import type { Kind, KubeObject, Metadata } from "./objects.ts";
+import { formatSelector, matches, type Selector } from "./selectors.ts";
 import { backoff, pause } from "./time.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 /** A watch that ends sooner than this counts as a failure, even if the server closed it politely. */
 const HEALTHY_WATCH_MS = 1000;
 
+/** How far a follower has been told. */
+export interface Position {
+  readonly resourceVersion: string;
+  /** Parts that were listed at later versions. */
+  readonly ahead: readonly { readonly part: Selector; readonly resourceVersion: string }[];
+}
+
 /** What a follower is told. A list, and any later relist, comes as `begin`, one `put` for each object, then `synced`. */
 export interface Follower<T> {
   begin?(): void;
   put(object: T): void;
-  /** Objects that were not put since `begin` are gone. `resourceVersion` is the moment that the list shows. */
-  synced?(resourceVersion: string): void;
+  /**
+   * `resourceVersion` is the moment that the list shows. Objects that were not put since `begin` are gone, unless it was
+   * only a list of what a {@link Resumption} gained.
+   */
+  synced?(resourceVersion: string, partial?: boolean): void;
+  reached?(position: Position): void;
   /** The object was deleted, or no longer matches the selector. */
   remove(object: T): void;
   /** A watch has been accepted, so whatever failed before is over. */
@@ -21,8 +33,16 @@ export interface Follower<T> {
   failed?(error: unknown): void;
 }
 
+/** Takes over from a `follow` with another label selector, without listing again what both select. */
+export interface Resumption {
+  readonly from: Position;
+  /** Picks out what only the new selector selects, if there is any. */
+  readonly gained?: Selector;
+}
+
 export interface FollowOptions extends ListOptions {
   readonly signal: AbortSignal;
+  readonly resume?: Resumption;
   /** Report only what happens from now on: the list is empty, and costs one small request. */
   readonly changesOnly?: boolean;
   /** How long the server keeps each watch open. A connection that stays silent a little longer is dropped. */
@@ -50,17 +70,33 @@ async function list<T extends KubeObject>(
   kind: Kind<T>,
   options: FollowOptions,
   follower: Follower<T>,
+  part?: Selector,
 ): Promise<string> {
+  const labelSelector = [options.labelSelector, formatSelector(part ?? [])].filter(Boolean).join(",");
   let resourceVersion = "";
   follower.begin?.();
-  for await (const page of client.pages(kind, options.changesOnly ? { ...options, pageSize: 1 } : options)) {
+  for await (const page of client.pages(kind, {
+    ...options,
+    labelSelector,
+    ...(options.changesOnly && { pageSize: 1 }),
+  })) {
     options.signal.throwIfAborted();
     resourceVersion = page.resourceVersion;
     if (options.changesOnly) break;
     for (const object of page.items) follower.put(slim(kind, object));
   }
-  follower.synced?.(resourceVersion);
+  options.signal.throwIfAborted();
+  follower.synced?.(resourceVersion, part !== undefined);
   return resourceVersion;
+}
+
+function advanced({ ahead }: Position, resourceVersion: string): Position {
+  return { resourceVersion, ahead: ahead.filter((listed) => Number(listed.resourceVersion) > Number(resourceVersion)) };
+}
+
+/** Whether a list has already shown a later state than this, which may be that the object is gone. */
+function isOvertaken({ ahead }: Position, { labels }: Metadata): boolean {
+  return ahead.some(({ part }) => matches(part, labels));
 }
 
 function eachLine(
@@ -97,30 +133,40 @@ export async function follow<T extends KubeObject>(
   follower: Follower<T>,
 ): Promise<void> {
   const { signal } = options;
-  let resourceVersion: string | undefined;
+  let position = options.resume?.from;
+  let unlisted = options.resume?.gained;
   let failures = 0;
+
+  const catchUp = async (): Promise<Position> => {
+    if (!position) return { resourceVersion: await list(client, kind, options, follower), ahead: [] };
+    if (!unlisted) return position;
+    const listed = { part: unlisted, resourceVersion: await list(client, kind, options, follower, unlisted) };
+    return { ...position, ahead: [...position.ahead, listed] };
+  };
 
   const handle = (line: string): void => {
     signal.throwIfAborted();
     const { type, object } = JSON.parse(line) as WatchEvent<T>;
     if (type === "ERROR") throw new ApiError(object.code ?? 500, object.message ?? "the watch failed", object.reason);
-    resourceVersion = object.metadata.resourceVersion;
+    position = advanced(position as Position, object.metadata.resourceVersion ?? "");
     if (type === "DELETED") follower.remove(slim(kind, object));
-    else if (type !== "BOOKMARK") follower.put(slim(kind, object));
+    else if (type !== "BOOKMARK" && !isOvertaken(position, object.metadata)) follower.put(slim(kind, object));
+    follower.reached?.(position);
   };
 
   while (!signal.aborted) {
     let watchingSince = Number.POSITIVE_INFINITY;
     try {
-      resourceVersion ??= await list(client, kind, options, follower);
+      [position, unlisted] = [await catchUp(), undefined];
+      follower.reached?.(position);
       const timeout = options.timeoutSeconds ?? 180 + Math.floor(Math.random() * 120);
-      const stream = await client.watch(kind, resourceVersion, timeout, options);
+      const stream = await client.watch(kind, position.resourceVersion, timeout, options);
       watchingSince = performance.now();
       follower.watching?.();
       await eachLine(stream, handle);
     } catch (error) {
       // 410: our position was compacted away. 504: it lies ahead of the server's, as after a restore.
-      if (hasCode(error, 404, 410, 504)) resourceVersion = undefined;
+      if (hasCode(error, 404, 410, 504)) position = undefined;
       if (!signal.aborted && !hasCode(error, 410)) follower.failed?.(error);
     }
     failures = performance.now() - watchingSince < HEALTHY_WATCH_MS ? failures + 1 : 0;

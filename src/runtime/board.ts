@@ -13,6 +13,10 @@ export class Board<T> {
     return [...this.#wakers.keys()];
   }
 
+  isWanted(key: string): boolean {
+    return this.#wakers.has(key);
+  }
+
   get(key: string): T | undefined {
     return this.#facts.get(key);
   }

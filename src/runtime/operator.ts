@@ -19,6 +19,7 @@ import type { Logger } from "./log.ts";
 import { Metrics } from "./metrics.ts";
 import { Lanes } from "./reconcile/lanes.ts";
 import { coordinate, createShare, type ShardSettings } from "./shards/coordinate.ts";
+import { Intake } from "./shards/intake.ts";
 import { runTasks } from "./tasks.ts";
 import { startWebhooks, type WebhookContext, type WebhookServer, type WebhookSettings } from "./webhook/server.ts";
 
@@ -77,6 +78,7 @@ export async function runOperator(settings: OperatorSettings, stop: AbortSignal)
   // With connections of its own, so that a renewal never waits behind a backlog of other requests.
   const leaseClient = Client.connect(connection, metrics.countRequest);
   const share = createShare(shards);
+  const intake = new Intake(share);
   let ready = false;
 
   const start = async (): Promise<() => Promise<void>> => {
@@ -110,7 +112,7 @@ export async function runOperator(settings: OperatorSettings, stop: AbortSignal)
     ready = true;
 
     const controllers = features.flatMap((feature) => feature.controllers);
-    const reconciling = { cache, share, metrics, workers, lanes: new Lanes(workers) };
+    const reconciling = { cache, share, intake, metrics, workers, lanes: new Lanes(workers) };
     const launches = controllers.map((controller) =>
       launch(controller, reconciling, crds.get(controller.resource) ?? "unknown", shards),
     );

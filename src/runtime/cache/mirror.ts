@@ -1,6 +1,6 @@
-import { type Kind, type KubeObject, keyOf, type Metadata, parseKey } from "../../kube/objects.ts";
-import { formatSelector, matches, type Selector } from "../../kube/selectors.ts";
-import { slim } from "../../kube/watch.ts";
+import { type Kind, type KubeObject, keyOf, type Labels, type Metadata, parseKey } from "../../kube/objects.ts";
+import { addedValues, formatSelector, matches, type Selector } from "../../kube/selectors.ts";
+import { type Resumption, slim } from "../../kube/watch.ts";
 import { type CacheContext, Watch } from "./watches.ts";
 
 export interface Scope {
@@ -41,23 +41,33 @@ export abstract class Mirror<T extends KubeObject> {
   protected abstract put(key: string, object: T, origin: Origin): void;
   protected abstract remove(key: string, origin: Origin): void;
 
-  /** Without a scope, nothing is held. */
+  /** Without a scope, nothing is held. If an `in` of the selector gains or loses values, only the gain is listed. */
   rescope(scope: Scope | undefined): void {
     const namespaces = (this.kind.namespaced && scope?.namespaces) || [EVERYWHERE];
     const wanted = new Set(scope ? namespaces : []);
-    const labelSelector = formatSelector(scope?.selector ?? []);
-    const reselected = labelSelector !== formatSelector(this.#selector);
-    this.#selector = scope?.selector ?? [];
+    const [before, selector] = [this.#selector, scope?.selector ?? []];
+    this.#selector = selector;
+    const reselected = formatSelector(selector) !== formatSelector(before);
+    const added = reselected ? addedValues(before, selector) : undefined;
+    const gained = added?.values.length ? [added] : undefined;
     for (const [namespace, watch] of this.#watches) {
       if (wanted.has(namespace) && !reselected) continue;
       watch.stop();
       this.#watches.delete(namespace);
       this.#lists.delete(namespace);
+      const from = watch.position;
       if (!wanted.has(namespace)) this.#sweep(namespace, new Set());
+      else if (added && from) this.#watches.set(namespace, this.#watch(namespace, { from, gained }));
     }
     for (const namespace of wanted) {
-      if (!this.#watches.has(namespace)) this.#watches.set(namespace, this.#watch(namespace, labelSelector));
+      if (!this.#watches.has(namespace)) this.#watches.set(namespace, this.#watch(namespace));
     }
+    if (added && addedValues(selector, before)?.values.length) this.#dropUnselected();
+  }
+
+  /** Resolves once every first list that is under way has arrived or failed. */
+  async listed(): Promise<void> {
+    await Promise.all([...this.#watches.values()].map(({ settled }) => settled));
   }
 
   covers(namespace: string | undefined): boolean {
@@ -74,10 +84,13 @@ export abstract class Mirror<T extends KubeObject> {
     this.#watchOf(namespace)?.awaitList();
   }
 
-  /** @throws NotLoaded or Unreadable, unless the namespace, or else every namespace in scope, has been listed. */
-  require(namespace?: string): void {
-    if (namespace !== undefined) this.#watchOf(namespace)?.require();
-    else for (const watch of this.#watches.values()) watch.require();
+  /**
+   * @param labels Asks only about the objects that have these.
+   * @throws NotLoaded or Unreadable, unless the namespace, or else every namespace in scope, has been listed.
+   */
+  require(namespace?: string, labels?: Labels): void {
+    if (namespace !== undefined) this.#watchOf(namespace)?.require(labels);
+    else for (const watch of this.#watches.values()) watch.require(labels);
   }
 
   /** Sends a request that changes an object, and takes in its answer; no answer means that the object was deleted. */
@@ -122,14 +135,20 @@ export abstract class Mirror<T extends KubeObject> {
     }
   }
 
+  #dropUnselected(): void {
+    for (const key of [...this.keys()]) {
+      if (!matches(this.#selector, this.get(key)?.metadata.labels)) this.remove(key, "event");
+    }
+  }
+
   #inTurn(key: string, handle: () => void): void {
     const held = this.#held.get(key);
     if (held) held.push(handle);
     else handle();
   }
 
-  #watch(namespace: string, labelSelector: string): Watch<T> {
-    const options = { namespace: namespace || undefined, labelSelector };
+  #watch(namespace: string, resume?: Resumption): Watch<T> {
+    const options = { namespace: namespace || undefined, labelSelector: formatSelector(this.#selector), resume };
     return new Watch(this.#context, this.kind, options, {
       begin: () => this.#lists.set(namespace, new Set()),
       put: (object) => {
@@ -140,8 +159,7 @@ export abstract class Mirror<T extends KubeObject> {
         listed?.add(key);
         this.#inTurn(key, () => {
           const [version, known] = [object.metadata.resourceVersion, this.versionOf(key)];
-          if (version === known || (!trusted && isOlder(version, known)) || !this.covers(object.metadata.namespace))
-            return;
+          if (version === known || (!trusted && isOlder(version, known)) || !this.#inScope(object.metadata)) return;
           this.put(key, object, listed ? "list" : "event");
         });
       },
@@ -151,8 +169,8 @@ export abstract class Mirror<T extends KubeObject> {
           if (!isOlder(metadata.resourceVersion, this.versionOf(key))) this.remove(key, "event");
         });
       },
-      synced: () => {
-        this.#sweep(namespace, this.#lists.get(namespace) ?? new Set());
+      synced: (_, partial) => {
+        if (!partial) this.#sweep(namespace, this.#lists.get(namespace) ?? new Set());
         this.#lists.delete(namespace);
       },
     });

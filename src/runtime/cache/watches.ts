@@ -1,7 +1,8 @@
 import type { Client } from "../../kube/client.ts";
 import { hasCode, messageOf } from "../../kube/errors.ts";
-import type { Kind, KubeObject } from "../../kube/objects.ts";
-import { type Follower, type FollowOptions, follow } from "../../kube/watch.ts";
+import type { Kind, KubeObject, Labels } from "../../kube/objects.ts";
+import { matches, type Selector } from "../../kube/selectors.ts";
+import { type Follower, type FollowOptions, follow, type Position } from "../../kube/watch.ts";
 import type { Logger } from "../log.ts";
 import { NotLoaded } from "./loading.ts";
 
@@ -33,19 +34,32 @@ export function unlessForbidden<T>(read: () => T): T | undefined {
 
 /** One lasting watch, which knows whether its first list has arrived. */
 export class Watch<T extends KubeObject> {
+  /** Resolves once the first list has arrived or failed. */
+  readonly settled: Promise<void>;
   readonly #stop = new AbortController();
-  readonly #settled: Promise<void>;
-  #state: "loading" | "synced" | Unreadable = "loading";
+  /** All that the first list is about, if the rest was known before. */
+  readonly #gained: Selector | undefined;
+  #state: "loading" | "synced" | Unreadable;
+  #position: Position | undefined;
 
   constructor(context: CacheContext, kind: Kind<T>, options: Omit<FollowOptions, "signal">, follower: Follower<T>) {
     const { signal } = this.#stop;
     if (context.signal.aborted) this.stop();
     context.signal.addEventListener("abort", () => this.stop(), { signal });
+    this.#gained = options.resume?.gained;
+    this.#state = options.resume && !this.#gained ? "synced" : "loading";
     let reported: string | undefined;
-    this.#settled = new Promise((settle) => {
-      const synced = (resourceVersion: string): void => {
-        follower.synced?.(resourceVersion);
+    this.settled = new Promise((settle) => {
+      const begin = (): void => {
+        this.#position = undefined;
+        follower.begin?.();
+      };
+      const synced = (resourceVersion: string, partial?: boolean): void => {
+        follower.synced?.(resourceVersion, partial);
         [this.#state, reported] = ["synced", undefined];
+      };
+      const reached = (position: Position): void => {
+        this.#position = position;
         settle();
       };
       const failed = (error: unknown): void => {
@@ -55,10 +69,12 @@ export class Watch<T extends KubeObject> {
         reported = messageOf(error);
         context.log.warn({ kind: kind.kind, namespace: options.namespace, error: reported }, "cannot watch; retrying");
       };
-      void follow(context.client, kind, { ...options, signal }, { ...follower, synced, failed }).then(() => {
-        if (this.#state === "loading") this.#state = new Unreadable(kind, "the watch was stopped");
-        settle();
-      });
+      void follow(context.client, kind, { ...options, signal }, { ...follower, begin, synced, reached, failed }).then(
+        () => {
+          if (this.#state === "loading") this.#state = new Unreadable(kind, "the watch was stopped");
+          settle();
+        },
+      );
     });
   }
 
@@ -66,15 +82,24 @@ export class Watch<T extends KubeObject> {
     return this.#state === "loading";
   }
 
-  /** @throws NotLoaded until the first list has arrived or failed. */
-  awaitList(): void {
-    if (this.#state === "loading") throw new NotLoaded(this.#settled);
+  /** Where another watch could resume. Undefined while a list is under way. */
+  get position(): Position | undefined {
+    return this.#position;
   }
 
-  /** @throws NotLoaded or Unreadable, unless the first list has arrived. */
-  require(): void {
-    this.awaitList();
-    if (this.#state instanceof Unreadable) throw this.#state;
+  /** @throws NotLoaded until a first list of everything has arrived or failed. */
+  awaitList(): void {
+    if (this.loading && !this.#gained) throw new NotLoaded(this.settled);
+  }
+
+  /**
+   * @param labels Asks only about the objects that have these.
+   * @throws NotLoaded or Unreadable, unless the first list has arrived.
+   */
+  require(labels?: Labels): void {
+    if (this.#state === "synced" || (labels && this.#gained && !matches(this.#gained, labels))) return;
+    if (this.loading) throw new NotLoaded(this.settled);
+    throw this.#state;
   }
 
   stop(): void {

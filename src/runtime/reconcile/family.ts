@@ -50,7 +50,7 @@ export class FamilyView extends LiveView implements OwnerView {
   /** @throws NotLoaded or Unreadable */
   store(kind: Kind, namespace: string | undefined): ChildStore {
     const store = this.#storeOf(kind);
-    store.require(namespace);
+    store.require(namespace, this.#owner.shardLabels);
     return store;
   }
 

@@ -4,6 +4,10 @@ import { backoff } from "../../kube/time.ts";
 export const PRIORITIES = ["edit", "change", "routine"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
+export function moreUrgent(priority: Priority, other: Priority | undefined): Priority {
+  return other && PRIORITIES.indexOf(other) < PRIORITIES.indexOf(priority) ? other : priority;
+}
+
 export type Outcome = { readonly failed: boolean; readonly againInMs?: number };
 
 export interface Turn {
@@ -97,7 +101,7 @@ export class WorkQueue {
     if (priority === "edit") this.#failures.delete(key);
     const active = this.#active.get(key);
     if (active) {
-      active.again = PRIORITIES.find((candidate) => candidate === priority || candidate === active.again);
+      active.again = moreUrgent(priority, active.again);
       active.onAgain?.();
       return;
     }

@@ -5,24 +5,22 @@ import { labelOf } from "../../kube/selectors.ts";
 import { type Access, accessOf } from "../access.ts";
 import { type Custom, conditionOf } from "../api/resource.ts";
 import type { Structural } from "../api/structural.ts";
-import { type Cache, LiveView } from "../cache/cache.ts";
+import { LiveView } from "../cache/cache.ts";
 import { whenLoaded } from "../cache/loading.ts";
 import { Reader } from "../cache/topics.ts";
 import type { Controller, ReconcileEffects, Report } from "../controller.ts";
 import type { Logger } from "../log.ts";
 import type { Metrics, PassResult } from "../metrics.ts";
-import { NotHeld, type Rival, type Share } from "../shards/share.ts";
+import { NotHeld, type Rival, type ShareChange } from "../shards/share.ts";
 import { recordEvent } from "./events.ts";
 import { FamilyView } from "./family.ts";
-import { Holdings } from "./holdings.ts";
+import { Holdings, type HoldingsContext } from "./holdings.ts";
 import type { Lanes } from "./lanes.ts";
 import { Pass } from "./pass.ts";
 import { type Outcome, type Turn, WorkQueue } from "./queue.ts";
 import { Repairs } from "./repairs.ts";
 
-export interface ReconcilerContext {
-  readonly cache: Cache;
-  readonly share: Share;
+export interface ReconcilerContext extends HoldingsContext {
   readonly lanes: Lanes;
   readonly metrics: Metrics;
   readonly workers: number;
@@ -68,15 +66,15 @@ export class Reconciler {
     this.#access = accessOf(controller);
     this.#log = cache.context.log.child({ kind: controller.resource.kind });
     this.#queue = new WorkQueue(workers, (key, turn) => this.#work(key, turn));
-    this.#holdings = new Holdings(controller, cache, share, (key, priority) => this.#queue.add(key, priority));
+    this.#holdings = new Holdings(controller, context, (key, priority) => this.#queue.add(key, priority));
     this.#record = metrics.addController({
       kind: controller.resource.kind,
       workers,
-      depth: () => this.#queue.depth,
+      depth: () => this.#queue.depth + this.#holdings.deferredCount,
       active: () => this.#queue.active,
       held: () => this.#census(),
     });
-    share.listen({ changed: () => this.#shareChanged() });
+    share.listen({ changed: (what) => this.#shareChanged(what) });
     this.#enqueueAll();
   }
 
@@ -97,9 +95,10 @@ export class Reconciler {
     if (impliedName) this.#queue.add(impliedName, "routine");
   }
 
-  #shareChanged(): Promise<void> {
+  #shareChanged(what: ShareChange): Promise<void> {
     this.#holdings.rescope();
-    this.#enqueueAll();
+    // Of a kind that is split, whatever is gained or lost is queued as it enters or leaves the store.
+    if (what === "rivals" || !this.#holdings.split) this.#enqueueAll();
     return this.#queue.drain((key) => this.#claims.get(key)?.() === false);
   }
 
@@ -120,6 +119,7 @@ export class Reconciler {
       this.#memories.delete(key);
       return DONE;
     }
+    if (this.#holdings.defers(key, turn.priority)) return DONE;
     const memory = getOrCreate(this.#memories, key, () => ({ reader: this.#readerFor(key) }));
     const releaseOldReads = memory.reader.restart();
     const startedAt = performance.now();

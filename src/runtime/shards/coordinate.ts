@@ -64,7 +64,7 @@ export async function coordinate(
       others = current;
       if (others.length > 0)
         context.log.info({ selectors: others.map((other) => other.remit.selector) }, "other shards are at work");
-      await share.set(share.selector);
+      await share.announce("rivals");
     }
     await strategy.step();
   };

@@ -15,9 +15,11 @@ export interface Rival {
   readonly wins: boolean;
 }
 
+export type ShareChange = "selector" | "rivals";
+
 export interface ShareListener {
-  /** The selector or the rivals have changed. Resolves once no work on what was lost is under way. */
-  changed(): Promise<void>;
+  /** Resolves once no work on what was lost is under way. */
+  changed(what: ShareChange): Promise<void>;
 }
 
 export interface ShareOptions {
@@ -59,8 +61,13 @@ export class Share {
   }
 
   /** Takes effect at once, and resolves when work on whatever was lost has stopped. */
-  async set(selector: Selector | undefined): Promise<void> {
+  set(selector: Selector | undefined): Promise<void> {
     this.#selector = selector;
-    await Promise.all(this.#listeners.map((listener) => listener.changed()));
+    return this.announce("selector");
+  }
+
+  /** Resolves when work on whatever was lost has stopped. */
+  async announce(what: ShareChange): Promise<void> {
+    await Promise.all(this.#listeners.map((listener) => listener.changed(what)));
   }
 }

@@ -13,11 +13,16 @@ export const GRAFANA_ONLY = { controllers: "grafana" };
 /** The name by which an operator calls a managed instance. */
 export const serviceHost = (namespace: string, name: string): string => `${name}-service.${namespace}.svc`;
 
+/** The start of a command line under which a system file has this text. */
+export async function withFile({ directory }: Cluster, path: string, text: string): Promise<string[]> {
+  const file = join(directory, uniqueName("private"));
+  await writeFile(file, text);
+  return ["unshare", "--map-root-user", "--mount", "sh", "-c", `mount --bind "$0" ${path} && exec "$@"`, file];
+}
+
 /** The start of a command line under which these names, and no others, lead to the loopback address. */
-export async function withHosts({ directory }: Cluster, hosts: readonly string[]): Promise<string[]> {
-  const file = join(directory, uniqueName("hosts"));
-  await writeFile(file, ["localhost", ...hosts].map((host) => `127.0.0.1 ${host}\n`).join(""));
-  return ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount --bind "$0" /etc/hosts && exec "$@"', file];
+export function withHosts(cluster: Cluster, hosts: readonly string[]): Promise<string[]> {
+  return withFile(cluster, "/etc/hosts", ["localhost", ...hosts].map((host) => `127.0.0.1 ${host}\n`).join(""));
 }
 
 export async function prepareSignalbox(

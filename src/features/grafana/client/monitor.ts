@@ -119,14 +119,13 @@ export class Monitor {
 
   /** To be called every second. Starts the probes that are due, oldest first, and forgets the instances that no plan reads about. */
   tick(guard: () => void): Promise<unknown> {
-    const wanted = new Set([...this.healthChanges.wanted(), ...this.resets.wanted()]);
     const urgent: Instance[] = [];
     const routine: Instance[] = [];
     const now = this.#now();
     for (const [key, instance] of this.#instances) {
       if (instance.probing || now - instance.probedAt < PROBE_INTERVAL_MS) continue;
       instance.answers = undefined;
-      if (!wanted.has(key)) this.#instances.delete(key);
+      if (!this.healthChanges.isWanted(key) && !this.resets.isWanted(key)) this.#instances.delete(key);
       else if (instance.urgent > 0) urgent.push(instance);
       else if (routine.length < PROBES_PER_TICK) routine.push(instance);
     }
