@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Dialer, path } from "../src/features/grafana/client/api.ts";
 import { basicAuthorization } from "../src/features/grafana/client/http.ts";
 import { converge, retire } from "../src/features/grafana/content/converge.ts";
+import { FINALIZER } from "../src/features/grafana/content/ledger.ts";
 import { CONTENT_KINDS } from "../src/features/grafana/index.ts";
 import { createServices } from "../src/features/grafana/services.ts";
 import { parseResource } from "../src/runtime/api/parse.ts";
@@ -52,9 +53,9 @@ for (const { name, url, authorization } of [...standIns, real]) {
     afterAll(() => api?.delete(path`/api/folders/${folderUID}`));
 
     /** One resource's passes, with its receipt carried from each to the next. */
-    function resourceOf(resource, client) {
+    function resourceOf(resource, client, finalizers = []) {
       const kind = CONTENT_KINDS.find((candidate) => candidate.resource === resource);
-      const metadata = { namespace: "shop", name: "sample", uid: crypto.randomUUID() };
+      const metadata = { namespace: "shop", name: "sample", uid: crypto.randomUUID(), finalizers };
       const target = { key: "shop/grafana", tenantNamespace: "default" };
       const self = { receipt: undefined, events: [] };
       let last: Record<string, unknown>;
@@ -120,25 +121,26 @@ for (const { name, url, authorization } of [...standIns, real]) {
     );
 
     test.for(SAMPLES.filter(({ name }) => !["datasource", "contact"].includes(name)))(
-      "an equal $name is taken over without a write",
+      "an equal $name that an unrecorded pass made is taken over without a write",
       async ({ resource, since = 0, spec }) => {
         if (major < since) return;
         const wanted = spec(uniqueName("thing"), "first", folderUID);
         await resourceOf(resource).apply(wanted);
-        const heir = resourceOf(resource);
+        const heir = resourceOf(resource, undefined, [FINALIZER]);
         expect(await heir.apply(wanted)).toBe(0);
         await heir.delete();
         expect(await heir.exists()).toBe(false);
       },
     );
 
-    test.for(SAMPLES.filter(({ name }) => name !== "policy"))(
-      "somebody's $name outlives the resource that adopted it",
-      async ({ resource, since = 0, spec }) => {
+    const adoptable = SAMPLES.filter(({ name }) => name !== "policy");
+    test.for(["first", "second"].flatMap((theirs) => adoptable.map((each) => ({ ...each, theirs }))))(
+      "somebody's $name in its $theirs form outlives the resource that adopted it in the second",
+      async ({ resource, since = 0, spec, theirs }) => {
         if (major < since) return;
         const id = uniqueName("thing");
         const [person, ours] = [resourceOf(resource), resourceOf(resource)];
-        await person.apply(spec(id, "first", folderUID));
+        await person.apply(spec(id, theirs, folderUID));
         await ours.apply(spec(id, "second", folderUID));
         await ours.apply(spec(id, "second", folderUID));
         await ours.delete();

@@ -18,12 +18,9 @@ import type { Services } from "../services.ts";
 import { Claims, winnerOver } from "./claims.ts";
 import { Courier, type Errand, ownerOf } from "./courier.ts";
 import type { AnyContentKind, ContentSpec, Desired } from "./kind.ts";
-import { EVERY_MATCH, ledgerConditions, ledgerText, type Receipt, readLedger } from "./ledger.ts";
+import { EVERY_MATCH, FINALIZER, ledgerConditions, ledgerText, type Receipt, readLedger } from "./ledger.ts";
 import { failureCondition, noMatchReport, type Outcome, outcomeReport, synchronizedType } from "./report.ts";
 import type { Target, Targets } from "./targets.ts";
-
-/** grafana-operator's, so that either operator can finish what the other began. */
-const FINALIZER = "operator.grafana.com/finalizer";
 
 type Content = Custom<ContentSpec, { uid?: string }>;
 

@@ -17,6 +17,9 @@ export interface Receipt {
   readonly revision?: string;
 }
 
+/** Set before the first write to any instance. It is grafana-operator's, so that either can finish what the other began. */
+export const FINALIZER = "operator.grafana.com/finalizer";
+
 /** grafana-operator applied the resource, and did not say where. */
 export const EVERY_MATCH = "*";
 
