@@ -1,5 +1,6 @@
 // Rollouts in adverse conditions. Each test has collectors of its own.
 
+import { execFileSync } from "node:child_process";
 import { connect } from "node:tls";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { TelemetryGateway } from "../../src/features/routing/api/gateway.ts";
@@ -127,6 +128,29 @@ describe.skipIf(!cluster.hasNode)("with a node", () => {
       await rig.settled(version("second"));
     });
     expect(await rig.podNames("agent")).not.toContain(before);
+  });
+
+  test("a route with which no collector can start is left out alone, until it is mended", async () => {
+    const { rig, others, backend, version, losingNothing } = await begin({
+      teams: 1,
+      flags: { gatewayDebounce: "2s" },
+    });
+    const metadata = { namespace: others[0], name: "client" };
+    const secretWith = (uri) => {
+      const request = `req -x509 -newkey ed25519 -nodes -keyout - -subj /CN=client -addext subjectAltName=URI:${uri}`;
+      const pair = execFileSync("openssl", request.split(" "), { encoding: "utf8", stdio: "pipe" });
+      return manifest(Secret, { metadata, stringData: { "tls.crt": pair, "tls.key": pair } });
+    };
+    const outputs = [output(backend.url.replace("http:", "https:"), { tls: { secretName: "client" } })];
+    const odd = route(metadata.namespace, "odd", { signals: ["traces"], outputs });
+    await losingNothing(async () => {
+      await client.apply(Secret, secretWith("https://[/"));
+      await rig.apply(odd, version("second"));
+      await untilCondition(client, TelemetryRoute, odd.metadata, { reason: "RefusedByCollector" });
+      await rig.settled(version("second"));
+      await client.apply(Secret, secretWith("https://client.example/"));
+      await rig.settled(odd);
+    });
   });
 
   test("a node that is down holds up no rollout", async () => {

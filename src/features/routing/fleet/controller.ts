@@ -10,6 +10,7 @@ import { type Catalog, READS, SHARDING } from "../catalog.ts";
 import { type FlowBoard, FORWARDING, flowCondition } from "../flow/conditions.ts";
 import { hasExpired } from "../outputs/tls.ts";
 import type { RoutingSettings } from "../settings.ts";
+import { refusedMembers } from "./blame.ts";
 import { type Build, build } from "./build.ts";
 import { childrenOf, existingChildren, OWNS, stillInUse } from "./children.ts";
 import { changedMembers, LEDGER_NAME, ledgerSecret, readLedger } from "./ledger.ts";
@@ -50,12 +51,12 @@ function apartFrom(children: readonly Child[], objects: readonly KubeObject[]): 
 /** Owns every collector, and decides when a change reaches them. */
 export function gatewayController(settings: RoutingSettings, catalog: Catalog, flows: FlowBoard): Controller {
   // Derived, so that the comings and goings of Pods compile nothing. Time reaches it only through its arguments.
-  const wantedBuild = (view: View, ...expired: string[]): Build => {
+  const wantedBuild = (view: View, ...leftOut: string[]): Build => {
     const fleet = catalog.requireFleet(view);
     const { destinations, pipelines } = catalog.roster(view);
     return build(
       fleet,
-      destinations.filter(({ key }) => !expired.includes(key)),
+      destinations.filter(({ key }) => !leftOut.includes(key)),
       pullDestination(view, fleet),
       pipelines,
       settings.image,
@@ -71,7 +72,7 @@ export function gatewayController(settings: RoutingSettings, catalog: Catalog, f
     impliedName: GATEWAY_NAME,
     sharding: SHARDING,
     // `render` and `diff` skip this, and so show where a rollout would end and not whether it is due.
-    observe: async () => "applying",
+    observe: async () => "applying" as const,
     plan(gateway, view, applying) {
       if (gateway.metadata.name !== GATEWAY_NAME)
         throw new Refusal({
@@ -90,10 +91,13 @@ export function gatewayController(settings: RoutingSettings, catalog: Catalog, f
 
       const now = view.now();
       const expired = destinations.filter(({ expiry }) => hasExpired(expiry, now)).map(({ key }) => key);
-      const wanted = view.derive(wantedBuild, ...expired);
-      const status = { endpoint: otlpEndpoint(namespace), routes: destinations.length - expired.length };
+      const recorded = readLedger(record);
+      const progress = applying && progressOf(view, namespace, recorded, settings.progressDeadlineMs);
+      const refused = refusedMembers(recorded, progress?.exporter, destinations);
+      const wanted = view.derive(wantedBuild, ...expired, ...Object.keys(refused));
+      const status = { endpoint: otlpEndpoint(namespace), routes: Object.keys(wanted.release.members).length };
       const { warnings } = wanted;
-      if (!applying)
+      if (!progress)
         return {
           children: childrenOf(view, fleet, wanted, hasPipelines),
           keep: record ? [record] : [],
@@ -101,9 +105,7 @@ export function gatewayController(settings: RoutingSettings, catalog: Catalog, f
           warnings,
         };
 
-      const recorded = readLedger(record);
-      const progress = progressOf(view, namespace, recorded, settings.progressDeadlineMs);
-      const step = nextStep(recorded, progress.phase, wanted.release, now, settings);
+      const step = nextStep({ ...recorded, refused }, progress.phase, wanted.release, now, settings);
       // The ledger goes last, so that it never records a rollout that was not applied.
       const children = [
         ...(step.held ? [] : childrenOf(view, fleet, wanted, hasPipelines)),

@@ -28,6 +28,8 @@ export interface Release {
 export interface Ledger extends Release {
   readonly phase: "rolling" | "stalled" | "complete";
   readonly startedAt: number;
+  /** Versions with which a collector could not start. */
+  readonly refused: Members;
   /** Since when a different release has been wanted. */
   readonly pendingSince?: number;
   /** Until this one is complete: the last that was, which some Pods still run. */
@@ -44,6 +46,7 @@ export const BLANK_LEDGER: Ledger = {
   members: {},
   pipelines: {},
   configs: [],
+  refused: {},
   phase: "complete",
   startedAt: 0,
 };
@@ -71,6 +74,11 @@ export function changedMembers({ members, previous }: Ledger): string[] {
 
 export function memberReadiness(view: View, namespace: string, key: string, digest: string): Readiness {
   const ledger = view.derive(ledgerIn, namespace);
+  if (ledger.refused[key] === digest) {
+    const message =
+      "A collector could not start an exporter of this version, so it is left out. Most likely it cannot read a certificate that an output's tls names: issue that again.";
+    return { state: "stalled", reason: "RefusedByCollector", message };
+  }
   const carried = ledger.members[key] === digest;
   if (carried && (ledger.phase === "complete" || ledger.previous?.members[key] === digest))
     return { state: "ready", reason: "Reconciled", message: "Every collector runs this version." };

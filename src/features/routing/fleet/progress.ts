@@ -4,6 +4,7 @@ import { describe } from "../../../kube/objects.ts";
 import type { OwnerView } from "../../../runtime/view.ts";
 import { rolloutOf } from "../../../workloads/readiness.ts";
 import type { Role } from "../api/names.ts";
+import { fatalExporter } from "./blame.ts";
 import type { Ledger } from "./ledger.ts";
 import { COMPONENT, isLeaving, isReady, livePods, TEMPLATE_DIGEST, unreadyNodes } from "./observed.ts";
 
@@ -11,6 +12,8 @@ export interface Progress {
   readonly phase: Ledger["phase"];
   /** Why it has stalled. */
   readonly obstacle?: string;
+  /** The id of the exporter that could not start, if that is why. */
+  readonly exporter?: string;
   readonly recheckInMs?: number;
 }
 
@@ -43,11 +46,9 @@ export function progressOf(view: OwnerView, namespace: string, ledger: Ledger, d
   const standings = workloads.map((workload) => standingOf(view, workload));
   if (standings.every(({ done }) => done)) return { phase: "complete" };
   const fresh = standings.flatMap((standing) => standing.fresh);
-  const failure = fresh
-    .filter((pod) => !isReady(pod))
-    .map(failureOf)
-    .find(Boolean);
-  if (failure) return { phase: "stalled", obstacle: failure };
+  const unready = fresh.filter((pod) => !isReady(pod));
+  const obstacle = unready.map(failureOf).find(Boolean);
+  if (obstacle) return { phase: "stalled", obstacle, exporter: unready.map(fatalExporter).find(Boolean) };
   const lastAdvance = Math.max(
     ledger.startedAt,
     ...fresh.map(({ metadata }) => Date.parse(metadata.creationTimestamp ?? "") || 0),

@@ -32,5 +32,5 @@ export function nextStep(
   if (wait > 0 || current.phase === "rolling")
     return { ledger: { ...current, pendingSince }, held: true, recheckInMs: wait > 0 ? wait : undefined };
   const previous = complete ? { members: current.members, configs: current.configs } : current.previous;
-  return { ledger: { ...wanted, phase: "rolling", startedAt: now, previous }, held: false };
+  return { ledger: { ...wanted, refused: current.refused, phase: "rolling", startedAt: now, previous }, held: false };
 }

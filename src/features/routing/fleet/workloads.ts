@@ -117,6 +117,7 @@ export function podTemplate(
     startupProbe: { ...health, periodSeconds: 1, failureThreshold: 240 },
     readinessProbe: { ...health, periodSeconds: 2, failureThreshold: 5 },
     livenessProbe: { ...health, periodSeconds: 20 },
+    terminationMessagePolicy: "FallbackToLogsOnError",
     lifecycle: role === "agent" || role === "gateway" ? { preStop: { sleep: { seconds: LINGER_SECONDS } } } : undefined,
     // The runtime's log files belong to root.
     securityContext: inputs.includes("logs") ? confined(0) : confined(),
