@@ -50,7 +50,7 @@ export abstract class Mirror<T extends KubeObject> {
     const reselected = formatSelector(selector) !== formatSelector(before);
     const added = reselected ? addedValues(before, selector) : undefined;
     const gained = added?.values.length ? [added] : undefined;
-    for (const [namespace, watch] of this.#watches) {
+    for (const [namespace, watch] of [...this.#watches]) {
       if (wanted.has(namespace) && !reselected) continue;
       watch.stop();
       this.#watches.delete(namespace);
