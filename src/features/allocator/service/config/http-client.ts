@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { isRecord } from "../../../../kube/json.ts";
 import { openObject } from "../../../../runtime/api/fields.ts";
-import { exclusive, scalar, scalarLists, scalarMap } from "./scalars.ts";
+import { exclusive, isUrl, scalar, scalarLists, scalarMap } from "./scalars.ts";
 
 const text = scalar.optional();
 
@@ -28,7 +28,7 @@ const tlsConfig = z
   );
 
 const PROXY_FIELDS = {
-  proxy_url: scalar.refine((url) => url === "" || URL.canParse(url), "must be a URL").optional(),
+  proxy_url: scalar.refine((url) => url === "" || isUrl(url), "must be a URL").optional(),
   no_proxy: text,
   proxy_from_environment: z.boolean().optional(),
   proxy_connect_header: scalarLists.optional(),
@@ -150,7 +150,8 @@ function mask(value: unknown, field: string, secret: boolean): unknown {
     return Object.fromEntries(entries);
   }
   if (typeof value !== "string" || value === "") return value;
-  if (secret) return MASK;
+  // One PEM file often holds a certificate and its key, and is then named for both.
+  if (secret || value.includes("PRIVATE KEY-----")) return MASK;
   return URL_FIELDS.has(field) ? withoutPassword(value) : value;
 }
 

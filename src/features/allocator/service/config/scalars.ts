@@ -36,7 +36,12 @@ export function isKey(text: string): boolean {
 export function mapOf<Value extends z.ZodType>(value: Value): z.ZodRecord<z.ZodString, Value> {
   return z
     .record(z.string(), value)
-    .refine((map) => Object.keys(map).every(isKey), `must have names of 1 to ${LONGEST_KEY} characters`);
+    .refine((map) => Object.keys(map).every(isKey), `must have names of 1 to ${LONGEST_KEY} characters`)
+    .refine(
+      // Collectors replace it before they parse, which could make two names one.
+      (map) => !Object.keys(map).some((name) => name.includes("$(SHARD)")),
+      "must not have $(SHARD) in a name",
+    );
 }
 
 export const scalarMap = mapOf(scalar);
@@ -49,14 +54,28 @@ export const interval = scalar.refine(
   "must be a duration such as 30s or 1m30s",
 );
 
-export const byteSize = scalar.refine(
-  (text) => /^(0|(\d+(\.\d+)?([KMGTPE]i?)?B)+)$/.test(text),
-  "must be a size such as 10MB",
-);
+/** Go holds a size in 63 bits, and takes KB or KiB but not both at once. */
+function isByteSize(text: string): boolean {
+  if (!/^(0|(\d{1,18}(\.\d{1,18})?([KMGTPE]i?)?B)+)$/.test(text) || (text.includes("i") && /[KMGTPE]B/.test(text)))
+    return false;
+  const terms = [...text.matchAll(/([\d.]+)([A-Z])/g)];
+  return terms.reduce((sum, [, size, unit = ""]) => sum + Number(size) * 1024 ** "BKMGTPE".indexOf(unit), 0) < 2 ** 62;
+}
+
+export const byteSize = scalar.refine(isByteSize, "must be a size such as 10MB");
+
+const STRICT_URL =
+  /^[a-z][a-z\d+.-]*:(?:\/\/(?:[\w.~!$&'()*+,;=:%@-]*@)?(?:\[[\da-f:.]+\]|[\w.~\u00a1-\uffff-]*)(?::\d*)?(?=[/?#]|$)|(?!\/\/))[ -~\u00a0-\uffff]*$/i;
+
+/** JavaScript mends what Go refuses, such as a stray percent sign or a line break, and then a collector takes no job. */
+export function isUrl(text: string): boolean {
+  const outsideQuery = text.replace(/^([^?#]*)\?[^#]*/, "$1");
+  return text.length <= 8192 && STRICT_URL.test(text) && !/%(?![\da-f]{2})/i.test(outsideQuery) && URL.canParse(text);
+}
 
 export const httpUrl = z
   .string()
-  .refine((text) => /^https?:\/\/[^/]/.test(text) && URL.canParse(text), "must be an http or https URL");
+  .refine((text) => /^https?:\/\/[^/]/.test(text) && isUrl(text), "must be an http or https URL");
 
 /** One of some words, in any case. The result is spelt as they are. */
 export function anyCase<const T extends string>(words: readonly T[]): z.ZodType<T, string> {

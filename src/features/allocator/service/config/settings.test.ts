@@ -112,6 +112,11 @@ test("variables are expanded, and a job that lacks one stays as it was", () => {
   expect(parse(text, {}, good).jobs).toEqual(good.jobs);
 });
 
+test("a certificate that comes with its key is masked", () => {
+  const cert = ["CERTIFICATE", "EC PRIVATE KEY"].map((type) => `-----BEGIN ${type}-----`).join("\n");
+  expect(withoutSecrets({ tls_config: { cert, key: cert } }).tls_config.cert).toBe("<secret>");
+});
+
 test("masking hides every credential, and nothing else", () => {
   const tls_config = { cert: "public", key: "hidden" };
   const config = {

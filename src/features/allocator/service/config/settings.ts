@@ -32,7 +32,7 @@ const eitherInterval = scalar
   .transform((text) => (parseInterval(text) === undefined ? `${parseDuration(text)}ms` : text))
   .refine((text) => parseInterval(text) !== undefined, "must be a duration such as 30s");
 
-const monitorSettings = z
+export const monitorSettings = z
   .object({
     enabled: z.boolean().default(false),
     allow_namespaces: stringList.default([]),

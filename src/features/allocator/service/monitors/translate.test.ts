@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { createAuthority } from "../../../../pki/certificates.ts";
 import { formatProblems } from "../../../../runtime/problems.ts";
 import { seedLabels } from "../config/scrape-config.ts";
 import { parseSettings } from "../config/settings.ts";
@@ -6,7 +7,13 @@ import { targetsOf } from "../discovery/listed.ts";
 import { compileRules } from "../relabel/relabel.ts";
 import { MONITOR_KINDS, translateMonitor } from "./translate.ts";
 
-const CONTENTS = { "Secret login": { user: "ada", password: "hunter2" }, "ConfigMap trust": { ca: "PEM" } };
+const [ours, other] = await Promise.all(
+  ["a", "b"].map((commonName) => createAuthority({ commonName, lifetimeMs: 1e6 })),
+);
+const CONTENTS = {
+  "Secret login": { user: "ada", password: "hunter2", cert: ours.certificate, key: ours.key, other: other.key },
+  "ConfigMap trust": { ca: ours.certificate },
+};
 const login = (key) => ({ name: "login", key });
 
 function translate(kind, spec, prometheus_cr = {}) {
@@ -164,7 +171,7 @@ test("a scrape class supplies what the monitor leaves open", () => {
     authorization: { credentials_file: "/mesh/token" },
   });
   expect([full.tls_config, full.authorization, full.basic_auth]).toEqual([
-    { ca: "PEM" },
+    { ca: ours.certificate },
     undefined,
     { username: "ada", password: "hunter2" },
   ]);
@@ -205,6 +212,36 @@ test.each([
   [{ selector: { matchExpressions: [{ key: "a", operator: "Is" }] } }, "spec.selector matchExpressions[0].operator"],
 ])("a monitor is refused, by field: %#", (spec, message) => {
   expect(() => configs("ServiceMonitor", spec)).toThrow(message);
+});
+
+const proxied = (proxyUrl) => ({ endpoints: [{ proxyUrl }] });
+const secured = (tlsConfig) => ({ endpoints: [{ tlsConfig }] });
+const dropping = (regex) => ({ endpoints: [{ metricRelabelings: [{ action: "drop", regex }] }] });
+
+test.each([
+  ...["http://a/%zz", "http://a/\n", "http://a\\b", "http://a%41", "http://u:p^@a", " http://a", "http://a#%"].map(
+    (url) => [proxied(url), "proxy_url must be a URL"],
+  ),
+  ...["9999EB", `${"9".repeat(20)}B`, "1KB1KiB"].map((bodySizeLimit) => [{ bodySizeLimit }, "must be a size"]),
+  ...["Emoji", "Garay", "Old_Italic"].map((name) => [
+    dropping(`[\\p{${name}}]`),
+    `do not know the Unicode class ${name}`,
+  ]),
+  [{ endpoints: [{ params: { 0: [], "$(SHARD)": [] } }] }, "params must not have $(SHARD)"],
+  [secured({ ca: { secret: login("user") } }), "spec.endpoints[0].tlsConfig has a ca that is not"],
+  [secured({ cert: { secret: login("cert") }, keySecret: login("other") }), "not the certificate's key"],
+  [secured({ minVersion: "TLS13", maxVersion: "TLS12" }), "minVersion above"],
+])("one monitor cannot make collectors refuse everybody's jobs: %#", (spec, message) => {
+  expect(() => configs("ServiceMonitor", spec)).toThrow(message);
+});
+
+test.each([
+  ...["socks5://u:p%40@[::1]:1080", "http://a.b/c d?e=%#f", "proxy:3128"].map(proxied),
+  ...["0", "1.5GB", "1GiB512MiB"].map((bodySizeLimit) => ({ bodySizeLimit, endpoints: [{}] })),
+  dropping("\\p{Greek}\\p{^Lu}\\\\p{Emoji}"),
+  secured({ cert: { secret: login("cert") }, keySecret: login("key") }),
+])("what collectors do take is served: %#", (spec) => {
+  expect(configs("ServiceMonitor", spec)).toHaveLength(1);
 });
 
 test("whatever value is put wherever in a monitor, the answer is a job or a named problem", () => {

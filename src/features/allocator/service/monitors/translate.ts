@@ -21,6 +21,7 @@ import {
   serviceMonitorJobs,
 } from "./jobs.ts";
 import { type CommonSpec, podMonitor, probe, scrapeConfigResource, serviceMonitor } from "./schemas.ts";
+import { tlsFaults } from "./tls.ts";
 
 const DEFAULT_PROTOCOLS: MonitorSettings["scrape_protocols"] = [
   "OpenMetricsText1.0.0",
@@ -146,6 +147,8 @@ function translate(
       );
       continue;
     }
+    for (const fault of tlsFaults(job.value.config))
+      problems.push({ ...fault, field: `${field}.${fault.field}`, remedy: "Correct it, or what it refers to." });
     const { file_sd_configs, http_sd_configs = [] } = job.value.config;
     const files = [job.value.config, ...http_sd_configs].flatMap(fileFields);
     if (file_sd_configs?.length) files.push("fileSDConfigs");

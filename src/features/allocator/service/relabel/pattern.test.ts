@@ -36,3 +36,12 @@ test.each([
 test.each(["(?=a)b", "(a)\\1", "(", "(a{1000}){1000}", `(${"ab".repeat(100)}){1000}`])("%s is refused", (pattern) => {
   expect(() => compilePattern(pattern)).toThrow();
 });
+
+test.each([
+  ["folded ranges", `(?i)${"[\\x{0}-\\x{1e900}]".repeat(100)}`],
+  ["Unicode classes", "\\pL".repeat(5000)],
+  ["a group whose size a quoted bracket hides", `(${"a".repeat(2000)}\\Q(\\E){1000}`],
+  ["a group whose size a class hides", `(${"a".repeat(2000)}[[:alpha:](]){1000}`],
+])("what would take seconds to compile is refused beforehand: %s", (_, pattern) => {
+  expect(() => compilePattern(pattern)).toThrow("it is longer than");
+});

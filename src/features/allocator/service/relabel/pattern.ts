@@ -63,25 +63,62 @@ function choice(source: string): Pattern | undefined {
   };
 }
 
+/** Quoted text, an escape, a class, a counted repetition or a character. What is left open runs to the end. */
+const TOKEN =
+  /\\Q(.*?)(?:\\E|$)|\\[pPx]\{[^}]{0,40}\}|\\.|\[\^?\]?(?:\[:\^?[a-z]{1,9}:\]|\\.|[^\]\\])*(?:\]|\\?$)|\{(\d+)(?:,(\d*))?\}|./gs;
+
+/** What takes far longer to compile than its length says, in characters' worth. */
+const UNICODE_CLASS_SIZE = 50;
+const FOLDED_RANGE_SIZE = 2000;
+
+function surcharge(source: string): number {
+  const count = (pattern: RegExp): number => source.match(pattern)?.length ?? 0;
+  // Ignoring case visits every code point of a range.
+  const folded = /\(\?[msU]*i/.test(source) ? count(/-(?:\\x\{|[\u0800-\uffff])/g) : 0;
+  return count(/\\p/gi) * UNICODE_CLASS_SIZE + folded * FOLDED_RANGE_SIZE;
+}
+
 /** About how long the pattern is once counted repetitions are written out, which is what compiling it does. */
 export function expandedSize(source: string): number {
+  if (source.length > LARGEST_PATTERN) return source.length;
   const enclosing: number[] = [];
   let [size, last] = [0, 0];
-  for (const [token, least, most] of source.matchAll(/\\.|\[(?:\\.|[^\]\\]){1,200}\]|\{(\d+)(?:,(\d*))?\}|./gs)) {
+  for (const [token, quoted, least, most] of source.matchAll(TOKEN)) {
     if (token === "(") {
       enclosing.push(size);
       size = 0;
     } else if (token === ")") [size, last] = [size + (enclosing.pop() ?? 0), size];
+    else if (quoted !== undefined) [size, last] = [size + quoted.length, quoted ? 1 : last];
     else if (least === undefined) [size, last] = [size + 1, 1];
     else size += last * Math.min(Number(most || least), 1000);
   }
-  return enclosing.reduce((sum, part) => sum + part, size);
+  return Math.max(
+    source.length,
+    enclosing.reduce((sum, part) => sum + part, size + surcharge(source)),
+  );
+}
+
+/** Scripts that are newer than Go's Unicode 15, or whose names have several words, which some releases of Go miss. */
+const UNSAFE_SCRIPT = /^(Unknown|Garay|Sunuwar|Todhri|Sidetic)$|.[A-Z_]/;
+
+/** Our engine knows more Unicode classes than Go, and a collector that meets one of those takes no job at all. */
+function isGoClass(name: string): boolean {
+  if (/^([A-Z][a-z]?|Any)$/.test(name)) return true;
+  try {
+    new RegExp(`\\p{Script=${name}}`, "u");
+    return !UNSAFE_SCRIPT.test(name);
+  } catch {
+    return false;
+  }
 }
 
 /** The pattern on the RE2 engine, with no short cut. @throws if it is not valid, or too large. */
 export function generalPattern(source: string): Pattern {
-  if (source.length > LARGEST_PATTERN || expandedSize(source) > LARGEST_PATTERN) {
+  if (expandedSize(source) > LARGEST_PATTERN) {
     throw new Error(`it is longer than ${LARGEST_PATTERN} characters with its repetitions written out`);
+  }
+  for (const [, name] of source.matchAll(/\\(?:[pP]\{\^?(\w+)\}|.)/gs)) {
+    if (name && !isGoClass(name)) throw new Error(`collectors do not know the Unicode class ${name}`);
   }
   const engine = RE2JS.compile(`^(?s:${source})$`);
   const names = new Map(Object.entries(engine.namedGroups()));
@@ -95,11 +132,18 @@ export function generalPattern(source: string): Pattern {
   };
 }
 
+/** Weak, since a short pattern can compile to megabytes, which must go with the last job that uses it. */
+const slotOf = memoize(5000, (): { held?: WeakRef<Pattern> } => ({}));
+
 /** Jobs share their patterns. @throws if the pattern is not valid, or too large. */
-export const compilePattern: (source: string) => Pattern = memoize(
-  5000,
-  (source) => (source.length <= LONGEST_SIMPLE && (affixed(source) ?? choice(source))) || generalPattern(source),
-);
+export function compilePattern(source: string): Pattern {
+  const slot = slotOf(source);
+  const known = slot.held?.deref();
+  if (known) return known;
+  const pattern = (source.length <= LONGEST_SIMPLE && (affixed(source) ?? choice(source))) || generalPattern(source);
+  slot.held = new WeakRef(pattern);
+  return pattern;
+}
 
 /** Text, or the number of the group that goes in its place. */
 export type Template = readonly (string | number)[];
