@@ -8,6 +8,10 @@ type PodFields = DeepPartial<Pick<PodSpec, "hostNetwork" | "hostPID" | "hostIPC"
 type ContainerFields = DeepPartial<Pick<Container, "securityContext">> & { ports?: readonly { hostPort?: number }[] };
 type Use = readonly [used: unknown, field: string];
 
+/** What container runtimes grant unasked, and the baseline Pod Security level allows. */
+const ORDINARY_CAPABILITY =
+  /^(CAP_)?(AUDIT_WRITE|CHOWN|DAC_OVERRIDE|FOWNER|FSETID|KILL|MKNOD|NET_BIND_SERVICE|SETFCAP|SETGID|SETPCAP|SETUID|SYS_CHROOT)$/i;
+
 /** The fields by which a Pod would reach its node. `at` names the Pod's fields, and each container comes with its name. */
 export function nodeAccess(
   pod: PodFields,
@@ -19,6 +23,12 @@ export function nodeAccess(
     ...(pod.volumes ?? []).map(({ hostPath }, i): Use => [hostPath, `${at}.volumes[${i}].hostPath`]),
     ...containers.flatMap(([{ securityContext, ports = [] }, container]): Use[] => [
       [securityContext?.privileged, `${container}.securityContext.privileged`],
+      ...(securityContext?.capabilities?.add ?? []).map(
+        (name, i): Use => [
+          !ORDINARY_CAPABILITY.test(name ?? ""),
+          `${container}.securityContext.capabilities.add[${i}]`,
+        ],
+      ),
       ...ports.map(({ hostPort }, i): Use => [hostPort, `${container}.ports[${i}].hostPort`]),
     ]),
   ];

@@ -14,6 +14,7 @@ import {
   podBasics,
   userStorage,
 } from "../../workloads/otel/pod.ts";
+import { proxyVariables } from "../../workloads/otel/settings.ts";
 import { tlsStorage } from "./api/link.ts";
 import type { Allocator, AllocatorSpec } from "./api/resource.ts";
 import { CONFIG_FILE } from "./config-file.ts";
@@ -57,7 +58,7 @@ export function deploymentOf(blueprint: Blueprint, configHash: string): Deployme
     env: environment(spec.env, [
       fieldVariable("OTELCOL_NAMESPACE", "metadata.namespace"),
       ...(runsOurs ? [] : goVariables(CONTAINER)),
-      ...settings.proxyEnv,
+      ...proxyVariables(settings, family.namespace),
     ]),
     ports: containerPorts(spec),
     volumeMounts: [...config.mounts, ...user.mounts, ...tls.mounts],

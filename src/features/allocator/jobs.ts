@@ -20,6 +20,14 @@ export interface JoinedJobs {
   readonly renamings: readonly Renaming[];
 }
 
+/** The allocator's own `global` section, else that of the first collector which has one. */
+export function globalOf(
+  own: { readonly global?: JsonObject },
+  collectors: readonly { readonly global: JsonObject }[],
+): JsonObject | undefined {
+  return [own, ...collectors].map(({ global }) => global).find((global) => Object.keys(global ?? {}).length > 0);
+}
+
 /** Prometheus sets `job` to the job's name unless a target has its own. The first rule undoes just that. */
 function renamed(job: JsonObject, name: string): JsonObject {
   const keepLabel = {

@@ -20,6 +20,8 @@ export interface Member extends JobSource {
   readonly global: JsonObject;
   /** Its spec is refused, so its Pods still run an earlier one, and these are the jobs of that. */
   readonly isRefused: boolean;
+  /** Where its spec has the Prometheus config. */
+  readonly at?: string;
 }
 
 /** A collector that names the allocator, or that did when it was last accepted. */
@@ -27,7 +29,7 @@ interface Candidate {
   readonly name: string;
   readonly selector: Labels;
   /** Absent if its spec is refused. */
-  readonly accepted?: Pick<Member, "jobs" | "global">;
+  readonly accepted?: Pick<Member, "jobs" | "global" | "at">;
 }
 
 /** `former` is a comma-separated list. Only what bears on the allocator comes out, so other edits do not wake it. */
@@ -44,7 +46,8 @@ export function candidatesUnder(policy: Policy): Candidates {
       if (!checked.ok) return [candidate];
       const { scraping } = checked.value;
       if (scraping?.allocator !== allocator) return [];
-      return [{ ...candidate, accepted: { jobs: scraping.jobs, global: scraping.global } }];
+      const at = `spec.config.receivers.${scraping.receiver}.config`;
+      return [{ ...candidate, accepted: { jobs: scraping.jobs, global: scraping.global, at } }];
     });
 }
 
@@ -58,6 +61,18 @@ function recordedSources(live: ConfigMap | undefined): JsonObject | undefined {
   }
 }
 
+/** What the live file has of a collector's. Undefined if it was no member when that was written. */
+export function asServed(name: string, live: ConfigMap | undefined): Pick<Member, "jobs" | "global"> | undefined {
+  const [recorded, file] = [recordedSources(live), fileIn(live)];
+  // Upstream's file has at most one collector, and does not say which jobs are its.
+  const wasMember = recorded ? Object.hasOwn(recorded, name) : isRecord(file.collector_selector);
+  if (!wasMember) return undefined;
+  const jobs = listAt(file, "config", "scrape_configs")
+    .filter(isRecord)
+    .filter((job) => !recorded || listAt(recorded, name).includes(job.job_name));
+  return { jobs, global: mapAt(file, "config", "global") };
+}
+
 /** Sorted by name. A collector whose spec is refused keeps the place and the jobs that it has in the live file. */
 export function membersOf(
   view: View,
@@ -66,17 +81,10 @@ export function membersOf(
   allocator: string,
   live?: ConfigMap,
 ): Member[] {
-  const recorded = recordedSources(live);
-  const former = Object.keys(recorded ?? {}).join(",");
+  const former = Object.keys(recordedSources(live) ?? {}).join(",");
   return view.derive(candidates, namespace, allocator, former).flatMap(({ accepted, ...candidate }): Member[] => {
     if (accepted) return [{ ...candidate, ...accepted, isRefused: false }];
-    const file = fileIn(live);
-    // Upstream's file has at most one collector, and does not say which jobs are its.
-    const wasMember = recorded ? Object.hasOwn(recorded, candidate.name) : isRecord(file.collector_selector);
-    if (!wasMember) return [];
-    const jobs = listAt(file, "config", "scrape_configs")
-      .filter(isRecord)
-      .filter((job) => !recorded || listAt(recorded, candidate.name).includes(job.job_name));
-    return [{ ...candidate, jobs, global: mapAt(file, "config", "global"), isRefused: true }];
+    const earlier = asServed(candidate.name, live);
+    return earlier ? [{ ...candidate, ...earlier, isRefused: true }] : [];
   });
 }

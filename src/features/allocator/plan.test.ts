@@ -14,6 +14,7 @@ import { ConfigMap, Deployment, NetworkPolicy, Secret } from "../../kube/kinds.t
 import { TargetAllocator } from "./api/resource.ts";
 import { Certificate } from "./certificates.ts";
 import { neededRights } from "./needs.ts";
+import { parseSettings } from "./service/config/settings.ts";
 
 const file = (result, name = "shared") => fileOf(result.one(ConfigMap, `${name}-targetallocator`));
 const jobs = (result) => file(result).config?.scrape_configs ?? [];
@@ -84,6 +85,62 @@ describe("a collector's jobs", () => {
       env: [{ name: "AREA", valueFrom: { secretKeyRef: { name: "s", key: "k" } } }],
     });
     expect(errors).toEqual([expect.stringContaining("scrape_configs[0].metrics_path uses the variable AREA")]);
+  });
+});
+
+describe("what our service would refuse", () => {
+  const bad = { ...job("new"), relabel_configs: [{ action: "keep", regex: "(" }] };
+  const withGlobal = (name, global, spec, given = [job(name)]) => {
+    const config = configOf({ prometheus: { config: { global, scrape_configs: given } } }, undefined, "metrics");
+    return scraper(name, [], { config, ...spec });
+  };
+  const expectServable = (result) =>
+    parseSettings(JSON.stringify(file(result)), { collector_namespace: "default" }, {});
+
+  test.each([
+    [{ scrapeConfigs: [bad] }, "spec.scrapeConfigs[0].relabel_configs[0].regex is not a usable RE2 pattern"],
+    [{ global: { scrape_interval: "often" } }, "spec.global.scrape_interval must be a duration"],
+    [{ prometheusCR: { enabled: true, scrapeClasses: [{}] } }, "spec.prometheusCR.scrapeClasses[0].name"],
+    [{ prometheusCR: { enabled: true, scrapeProtocols: ["Text"] } }, "spec.prometheusCR.scrapeProtocols[0]"],
+  ])("in the allocator's spec is refused by field, unless another image runs: %#", async (spec, message) => {
+    expect((await renderOtel([allocator(spec)], OURS)).errors).toEqual([expect.stringContaining(message)]);
+    expect((await renderOtel([allocator(spec)])).errors).toEqual([]);
+  });
+
+  test.each([
+    [scraper("a", [bad]), "scrape_configs[0].relabel_configs[0].regex is not"],
+    [withGlobal("a", { scrape_interval: "often" }), "global.scrape_interval must be"],
+  ])("in one collector leaves its earlier jobs, and the others' edits go through: %#", async (faulty, message) => {
+    const before = await renderOtel([allocator(), scraper("a", [job("old")]), scraper("b", [job("x")])], OURS);
+    const after = await renderOtel([allocator(), faulty, scraper("b", [job("y")]), ...applied(before)], OURS);
+    expect(expectServable(after).jobs.map(({ config }) => config.job_name)).toEqual(["old", "y"]);
+    expect(after.warnings).toEqual([
+      expect.stringContaining(`In the collector a, spec.config.receivers.prometheus.config.${message}`),
+    ]);
+  });
+
+  test("includes a job that does not fit another collector's global section", async () => {
+    const slow = withGlobal("b", { scrape_interval: "1m" }, {}, [{ ...job("b"), scrape_timeout: "30s" }]);
+    const result = await renderOtel([allocator(), withGlobal("a", { scrape_interval: "15s" }), slow], OURS);
+    expect(expectServable(result).jobs).toHaveLength(1);
+    expect(result.warnings.join()).toContain("scrape_timeout is longer than the interval, 15s");
+  });
+
+  test("does not include a value that only the service knows, and a mistyped field is named", async () => {
+    const scrapeConfigs = [
+      { ...job("a"), scrape_interval: "${env:EVERY}" },
+      { ...job("b"), relabel_config: [] },
+    ];
+    const { errors, warnings } = await renderOtel([allocator({ scrapeConfigs }), scraper("a", [])], OURS);
+    expect([errors, warnings]).toEqual([[], [expect.stringContaining('Did you mean "relabel_configs"?')]]);
+  });
+
+  test("does not include a collector's variables, which are resolved in its global section too", async () => {
+    const global = { scrape_interval: "${env:EVERY}", sample_limit: "${LIMIT}", external_labels: { pod: "${POD}" } };
+    const env = Object.entries({ EVERY: "5s", LIMIT: "100" }).map(([name, value]) => ({ name, value }));
+    const result = await renderOtel([allocator(), withGlobal("a", global, { env })]);
+    expect(expectServable(result).jobs[0].config).toMatchObject({ scrape_interval: "5s", sample_limit: 100 });
+    expect(file(result).config.global.external_labels).toEqual(global.external_labels);
   });
 });
 

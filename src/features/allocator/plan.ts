@@ -1,4 +1,4 @@
-import { type JsonObject, sha256 } from "../../kube/json.ts";
+import { sha256 } from "../../kube/json.ts";
 import { ConfigMap, Deployment, Service, ServiceMonitor } from "../../kube/kinds.ts";
 import { controllerOf, type KubeObject, manifest } from "../../kube/objects.ts";
 import type { Plan } from "../../runtime/controller.ts";
@@ -11,6 +11,7 @@ import {
   monitor,
   networkPolicy,
   notInstalled,
+  policyPorts,
   serviceAccounts,
 } from "../../workloads/otel/companions.ts";
 import { APP, familyOf, inherited, type Marks } from "../../workloads/otel/metadata.ts";
@@ -25,10 +26,11 @@ import { type Allocator, TargetAllocator } from "./api/resource.ts";
 import { certificatesOf } from "./certificates.ts";
 import { CONFIG_FILE, fileText } from "./config-file.ts";
 import { type Blueprint, containerPorts, deploymentOf } from "./deployment.ts";
-import { joinJobs } from "./jobs.ts";
+import { globalOf, joinJobs } from "./jobs.ts";
 import { type Candidates, JOB_SOURCES, membersOf } from "./members.ts";
 import { neededRights } from "./needs.ts";
 import type { AllocatorSettings } from "./settings.ts";
+import { vetted } from "./vetting.ts";
 import { warningsOf } from "./warnings.ts";
 
 type AllocatorStatus = NonNullable<Allocator["status"]>;
@@ -101,12 +103,12 @@ function surroundingsOf(blueprint: Blueprint, isMonitored: boolean): KubeObject[
   return [
     serviceOf(blueprint),
     ...(spec.allocationStrategy === "least-weighted" ? [] : [disruptionBudget(family, name, spec, podSelector)]),
-    ...(spec.networkPolicy?.enabled ? [networkPolicy(family, policyName, containerPorts(spec), egress)] : []),
+    ...(spec.networkPolicy?.enabled
+      ? [networkPolicy(family, policyName, policyPorts(containerPorts(spec)), egress)]
+      : []),
     ...(isMonitored ? [monitor(ServiceMonitor, family, spec, scrape)] : []),
   ];
 }
-
-const hasKeys = (map: JsonObject | undefined): boolean => Object.keys(map ?? {}).length > 0;
 
 export function planAllocator(
   allocator: Allocator,
@@ -126,9 +128,11 @@ export function planAllocator(
   const blueprint = blueprintOf(allocator, view, settings);
   const { name, family, image, runsOurs } = blueprint;
   const live = view.child(ConfigMap, name);
-  const members = membersOf(view, candidates, namespace, metadata.name, live);
+  const linked = membersOf(view, candidates, namespace, metadata.name, live);
+  // Another image may well take what ours would not.
+  const { members, warnings } = runsOurs ? vetted(spec, linked, live, view) : { members: linked, warnings: [] };
   const joined = joinJobs([{ name: "", jobs: spec.scrapeConfigs ?? [] }, ...members]);
-  const global = [spec.global, ...members.map((member) => member.global)].find(hasKeys);
+  const global = globalOf(spec, members);
   const text = fileText(
     {
       spec,
@@ -160,6 +164,7 @@ export function planAllocator(
       collectors: members.map((member) => member.name),
     },
     warnings: [
+      ...warnings,
       ...warningsOf(blueprint, members, joined, global),
       ...(wantsMonitor && !isMonitored
         ? [notInstalled("spec.observability.metrics.enableMetrics", ServiceMonitor)]

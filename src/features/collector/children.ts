@@ -1,11 +1,12 @@
 // Everything that a collector consists of.
+import type { NetworkPolicyPort } from "../../kube/generated/types.ts";
 import { HTTPRoute, PodMonitor, Route, ServiceMonitor } from "../../kube/kinds.ts";
 import type { Kind, KubeObject } from "../../kube/objects.ts";
 import { withoutOurKeys } from "../../runtime/keys.ts";
 import type { Problem } from "../../runtime/problems.ts";
 import type { View } from "../../runtime/view.ts";
 import { broken } from "../../workloads/otel/checks.ts";
-import { disruptionBudget, networkPolicy, notInstalled } from "../../workloads/otel/companions.ts";
+import { disruptionBudget, networkPolicy, notInstalled, policyPorts } from "../../workloads/otel/companions.ts";
 import { without } from "../../workloads/otel/metadata.ts";
 import { childName } from "../../workloads/otel/names.ts";
 import type { Blueprint } from "./blueprint.ts";
@@ -14,6 +15,16 @@ import { httpRoutesOf, ingressesOf, routesOf } from "./exposure.ts";
 import { podMonitorsOf, serviceMonitorsOf } from "./monitors.ts";
 import { servicesOf } from "./services.ts";
 
+/** A `targetPort` can lead to a listener that is not inferred, such as a proxy in another container. */
+function admittedPorts(blueprint: Blueprint): NetworkPolicyPort[] {
+  const own = containerPorts(blueprint);
+  const further = (blueprint.spec.ports ?? []).flatMap(({ targetPort: port, protocol }) => {
+    const isOwn = own.some((each) => [each.containerPort, each.name].includes(port) && each.protocol === protocol);
+    return port && !isOwn ? [{ port, protocol }] : [];
+  });
+  return [...policyPorts(own), ...further];
+}
+
 /** What surrounds the Pods of a collector that has its own. */
 export function surroundingsOf(blueprint: Blueprint): KubeObject[] {
   const { collector, spec, name, family } = blueprint;
@@ -21,7 +32,7 @@ export function surroundingsOf(blueprint: Blueprint): KubeObject[] {
   return [
     ...servicesOf(blueprint),
     ...(spec.mode === "daemonset" ? [] : [disruptionBudget(family, name, spec, family.selector)]),
-    ...(spec.networkPolicy?.enabled === false ? [] : [networkPolicy(family, policyName, containerPorts(blueprint))]),
+    ...(spec.networkPolicy?.enabled === false ? [] : [networkPolicy(family, policyName, admittedPorts(blueprint))]),
     ...(spec.ingress?.type === "ingress" ? ingressesOf(blueprint) : []),
   ];
 }

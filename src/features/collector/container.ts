@@ -11,6 +11,7 @@ import {
   goVariables,
   type Storage,
 } from "../../workloads/otel/pod.ts";
+import { proxyVariables } from "../../workloads/otel/settings.ts";
 import { enabled } from "./api/config.ts";
 import { byName, mergePorts, portIn } from "./api/listeners.ts";
 import type { CollectorSpec } from "./api/spec.ts";
@@ -63,7 +64,7 @@ export function collectorContainer(blueprint: Blueprint, storage: readonly Stora
       fieldVariable("POD_NAME", "metadata.name"),
       ...goVariables(CONTAINER),
       ...(readsKubelet ? [fieldVariable("K8S_NODE_NAME", "spec.nodeName")] : []),
-      ...settings.proxyEnv,
+      ...proxyVariables(settings, blueprint.family.namespace),
     ]),
     ports: containerPorts(blueprint),
     volumeMounts: storage.flatMap(({ mounts }) => mounts),

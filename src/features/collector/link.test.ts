@@ -67,6 +67,22 @@ test("Pods restart when the link changes, and only then", async () => {
   expect(annotations).toEqual(["same", "same", "changed", "same", "same", "changed"]);
 });
 
+test("while the allocator is missing other receivers run, and their Pods restart each time that it comes", async () => {
+  const config = configOf({ ...linked.spec.config.receivers, otlp: { protocols: { grpc: {} } } }, undefined, "metrics");
+  const mixed = scraper("a", [], { config });
+  const steps = [];
+  let result = await renderOtel([allocator(), mixed]);
+  for (const objects of [[mixed], [mixed], [allocator(), mixed], [mixed], [allocator(), mixed], [allocator(), mixed]]) {
+    const before = JSON.stringify(template(result));
+    result = await renderOtel([...objects, ...applied(result)]);
+    const { service } = fileOf(result.all(ConfigMap).find(({ data }) => data["collector.yaml"]));
+    steps.push(`${service.pipelines.metrics.receivers} ${before === JSON.stringify(template(result))}`);
+    expect(receivers(result).prometheus.target_allocator.endpoint).toBe("http://shared-targetallocator:80");
+  }
+  const [idle, restarted] = ["prometheus/allocator-missing,otlp true", "prometheus,otlp false"];
+  expect(steps).toEqual([idle, idle, restarted, idle, restarted, "prometheus,otlp true"]);
+});
+
 test("taking over a linked collector restarts nothing", async () => {
   const fresh = await renderOtel([allocator(), linked]);
   const upstreams = { ...fresh.one(StatefulSet), metadata: { ...fresh.one(StatefulSet).metadata, annotations: {} } };

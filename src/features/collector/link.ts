@@ -12,7 +12,7 @@ import type { Workload } from "../../workloads/readiness.ts";
 import { allocatorProblems } from "../allocator/api/checks.ts";
 import { ALLOCATOR_LABEL, allocatorEndpoint, TLS_FILES, tlsStorage } from "../allocator/api/link.ts";
 import { embeddedFields, type Mtls, TargetAllocator } from "../allocator/api/resource.ts";
-import { type Config, mapAt } from "./api/config.ts";
+import { type Config, enabled, mapAt } from "./api/config.ts";
 import { OpenTelemetryCollector } from "./api/resource.ts";
 import type { Blueprint } from "./blueprint.ts";
 import { changedAt } from "./defaults.ts";
@@ -24,6 +24,9 @@ const LINKED = "signalbox.dev/allocator";
  * Pods; and adding this from the start would restart them at a takeover.
  */
 const RELINKED = "operator.opentelemetry.io/target-allocator-link";
+/** Ends the value of {@link LINKED} while new Pods get a stand-in for the receiver. */
+const IDLING = ", idling";
+const STAND_IN = "prometheus/allocator-missing";
 
 export interface Link {
   /** The config as the Pods get it. */
@@ -33,6 +36,8 @@ export interface Link {
   readonly podAnnotations: Labels;
   readonly warnings: readonly Problem[];
 }
+
+type Marks = Pick<Link, "annotations" | "podAnnotations">;
 
 type Reach =
   { readonly state: "missing" | "invalid"; readonly mtls?: never } | { readonly state: "usable"; readonly mtls?: Mtls };
@@ -67,20 +72,41 @@ function askingAllocator(receiver: JsonObject, endpoint: string, interval: strin
   };
 }
 
+/**
+ * A receiver does not finish starting until its allocator answers, and holds up the whole collector. So where there is
+ * other work, one with no targets takes its place in the pipelines. Undefined if there is none.
+ */
+function withStandIn(config: Config, receiver: string): Config | undefined {
+  const used = enabled(config, "receivers").map(({ id }) => id);
+  if (!used.includes(receiver) || used.length === 1) return undefined;
+  const pipelines = Object.entries(config.service.pipelines).map(([name, each]) => [
+    name,
+    { ...each, receivers: each.receivers.map((id) => (id === receiver ? STAND_IN : id)) },
+  ]);
+  return {
+    ...config,
+    receivers: { ...config.receivers, [STAND_IN]: { config: { scrape_configs: [{ job_name: "none" }] } } },
+    service: { ...config.service, pipelines: Object.fromEntries(pipelines) },
+  };
+}
+
 function startedWith(live: Workload | undefined): string | undefined {
   const annotations = live?.metadata.annotations;
   return annotations?.[APPLIED] ? (annotations[LINKED] ?? "") : undefined;
 }
 
-function restartMarks(live: Workload | undefined, link: string): Pick<Link, "annotations" | "podAnnotations"> {
-  const hasChanged = (startedWith(live) ?? link) !== link;
-  const mark = hasChanged ? link || "none" : live?.spec?.template.metadata?.annotations?.[RELINKED];
+function restartMarks(live: Workload | undefined, link: string, restarts: boolean): Marks {
+  const standing = live?.spec?.template.metadata?.annotations?.[RELINKED];
+  const fresh = link || "none";
+  const hasChanged = restarts && (startedWith(live) ?? link) !== link;
+  // Pods that idled must go even if the link is the one that they last restarted for.
+  const mark = hasChanged ? `${fresh}${fresh === standing ? ", again" : ""}` : standing;
   return { annotations: link ? { [LINKED]: link } : {}, podAnnotations: mark ? { [RELINKED]: mark } : {} };
 }
 
 export function linkOf(blueprint: Blueprint, view: View, live: Workload | undefined): Link {
   const { collector, spec, config, scraping, family } = blueprint;
-  if (!scraping) return { config, storage: NO_STORAGE, warnings: [], ...restartMarks(live, "") };
+  if (!scraping) return { config, storage: NO_STORAGE, warnings: [], ...restartMarks(live, "", true) };
   const { allocator, receiver } = scraping;
   const isOwn = spec.targetAllocator?.enabled && allocator === collector.metadata.name;
   const { state, mtls }: Reach = isOwn
@@ -97,21 +123,22 @@ export function linkOf(blueprint: Blueprint, view: View, live: Workload | undefi
   const endpoint = allocatorEndpoint(allocator, mtls);
   const interval = formatDuration(parseDuration(spec.targetAllocator?.collectorTargetReloadInterval ?? "30s") ?? 0);
   const link = `${endpoint} every ${interval}`;
+  const pointed = {
+    ...config,
+    receivers: changedAt(config.receivers, [receiver], (body) => askingAllocator(body, endpoint, interval)),
+  };
+  const storage = tlsStorage(mtls, "client", allocator, collector.metadata.name);
+  if (state === "usable") return { config: pointed, storage, warnings: [], ...restartMarks(live, link, true) };
+  // An allocator whose spec is refused may well have Pods that still answer.
+  const idling = state === "missing" ? withStandIn(pointed, receiver) : undefined;
   const warning = {
     field: `metadata.labels.${ALLOCATOR_LABEL}`,
-    problem: `names the TargetAllocator ${allocator}, which is ${state}, so new Pods wait for it and scrape nothing`,
+    problem: `names the TargetAllocator ${allocator}, which is ${state}, so new Pods ${idling ? "scrape nothing" : "wait until it answers"}`,
     remedy: `${state === "missing" ? "Create" : "Correct"} it, or remove the label.`,
   };
-  return {
-    config: {
-      ...config,
-      receivers: changedAt(config.receivers, [receiver], (body) => askingAllocator(body, endpoint, interval)),
-    },
-    storage: tlsStorage(mtls, "client", allocator, collector.metadata.name),
-    warnings: state === "usable" ? [] : [warning],
-    // A collector does not finish starting until its allocator answers, so running Pods are left alone until then.
-    ...restartMarks(live, state === "usable" ? link : (before ?? link)),
-  };
+  // Running Pods may still have work, and a restart would end it.
+  const marks = restartMarks(live, idling ? `${link}${IDLING}` : (before ?? link), false);
+  return { config: idling ?? pointed, storage, warnings: [warning], ...marks };
 }
 
 /** The block without our defaults, some of which are for fields that an older CRD of upstream's would refuse. */

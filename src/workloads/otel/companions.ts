@@ -1,5 +1,5 @@
 // The objects that go with a collector's or an allocator's workload.
-import type { ContainerPort, NetworkPolicyEgressRule } from "../../kube/generated/types.ts";
+import type { ContainerPort, NetworkPolicyEgressRule, NetworkPolicyPort } from "../../kube/generated/types.ts";
 import { NetworkPolicy, PodDisruptionBudget, ServiceAccount, ServiceMonitor } from "../../kube/kinds.ts";
 import { type AnyObject, type Kind, type Labels, manifest } from "../../kube/objects.ts";
 import type { Problem } from "../../runtime/problems.ts";
@@ -17,11 +17,15 @@ export function disruptionBudget(family: Family, name: string, spec: CommonSpec,
   });
 }
 
+export function policyPorts(ports: readonly ContainerPort[]): NetworkPolicyPort[] {
+  return ports.map(({ containerPort, protocol }) => ({ port: containerPort, protocol }));
+}
+
 /** Admits traffic to the given ports from anywhere. Without `egress` it says nothing about outgoing traffic. */
 export function networkPolicy(
   family: Family,
   name: string,
-  ports: readonly ContainerPort[],
+  ports: NetworkPolicyPort[],
   egress?: NetworkPolicyEgressRule[],
 ): NetworkPolicy {
   return manifest(NetworkPolicy, {
@@ -29,7 +33,7 @@ export function networkPolicy(
     spec: {
       podSelector: { matchLabels: family.selector },
       policyTypes: egress ? ["Ingress", "Egress"] : ["Ingress"],
-      ingress: [{ ports: ports.map(({ containerPort, protocol }) => ({ port: containerPort, protocol })) }],
+      ingress: [{ ports }],
       egress,
     },
   });

@@ -42,6 +42,12 @@ export function distinctRights(rights: readonly Right[]): Right[] {
   return [...new Map(rights.map((right) => [JSON.stringify(right), right])).values()];
 }
 
+/** Those of `wanted` that are not, word for word, among `held`. */
+export function rightsBeyond(held: readonly Right[], wanted: readonly Right[]): Right[] {
+  const known = new Set(held.map((right) => JSON.stringify(right)));
+  return wanted.filter((right) => !known.has(JSON.stringify(right)));
+}
+
 const MOST_RIGHTS_NAMED = 12;
 
 export function describeRights(rights: readonly Right[]): string {

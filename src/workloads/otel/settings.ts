@@ -18,3 +18,9 @@ export interface WorkloadSettings {
   /** The operator's own proxy variables, which its Pods inherit. */
   readonly proxyEnv: readonly EnvVar[];
 }
+
+/** A proxy's login is the operator's own, and whoever reads a Pod would have it. */
+export function proxyVariables({ proxyEnv, policy }: WorkloadSettings, namespace: string): readonly EnvVar[] {
+  if (policy.trusts(namespace)) return proxyEnv;
+  return proxyEnv.map(({ name, value }) => ({ name, value: value?.replace(/^(\w+:\/\/)?.*@/s, "$1") }));
+}

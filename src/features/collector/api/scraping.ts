@@ -41,7 +41,7 @@ function expand(value: unknown, path: Path, spec: CollectorSpec, problems: Probl
   if (isRecord(value)) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, inner(item, key)]));
   if (typeof value !== "string") return value;
   const key = path.at(-1);
-  return value.replace(REFERENCE, (text, scheme?: string, name?: string, fallback?: string, offset = 0) => {
+  const expanded = value.replace(REFERENCE, (text, scheme?: string, name?: string, fallback?: string, offset = 0) => {
     // Two anchors mean the same as one. Leaving them keeps upstream's file, and so its Pods.
     if (name === undefined) return key === "regex" && value[offset - 1] !== "\\" ? text : "$";
     if (!scheme && TEMPLATES.includes(key)) return text;
@@ -52,10 +52,25 @@ function expand(value: unknown, path: Path, spec: CollectorSpec, problems: Probl
     problems.push({
       field: fieldName(path),
       problem: `uses the variable ${name}, which the allocator cannot see`,
-      remedy: "Give it a plain value in spec.env, or move the job to a second prometheus receiver.",
+      remedy: "Give it a plain value in spec.env, or move what uses it to a second prometheus receiver.",
     });
     return text;
   });
+  // A value that is one reference is read as YAML, so that it can fill a limit or a switch.
+  const isTyped = /^\$\{[^}]*\}$/.test(value) && /^(true|false|0|[1-9]\d{0,14})$/.test(expanded);
+  return isTyped ? JSON.parse(expanded) : expanded;
+}
+
+/** An allocator makes no use of these. The collector keeps its own `global`, and expands them there. */
+const COLLECTORS_OWN = ["external_labels", "query_log_file"];
+
+function expandGlobal(global: JsonObject, path: Path, spec: CollectorSpec, problems: Problem[]): JsonObject {
+  return Object.fromEntries(
+    Object.entries(global).map(([key, value]) => [
+      key,
+      COLLECTORS_OWN.includes(key) ? value : expand(value, [...path, key], spec, problems),
+    ]),
+  );
 }
 
 /** Undefined for a collector that joins no allocator. Anything that is wrong is added to `problems`. */
@@ -79,7 +94,6 @@ export function scrapingOf(collector: Collector, config: Config, problems: Probl
     allocator,
     receiver,
     jobs: expand(jobs.filter(isRecord), [...path, "scrape_configs"], collector.spec, problems) as JsonObject[],
-    // The collector keeps its own global section and expands it, so nothing in this copy is worth refusing.
-    global: mapAt(given, "global"),
+    global: expandGlobal(mapAt(given, "global"), [...path, "global"], collector.spec, problems),
   };
 }
