@@ -1,8 +1,10 @@
 // Collectors and allocators against the real API server. Nothing here has replicas, so no Pod runs.
 import { X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { featuresFor } from "../../src/cli/feature-flags.ts";
 import { TargetAllocator } from "../../src/features/allocator/api/resource.ts";
 import { OpenTelemetryCollector } from "../../src/features/collector/api/resource.ts";
+import { REVIEWED } from "../../src/features/collector/rbac/grant.ts";
 import { Client } from "../../src/kube/client.ts";
 import {
   ClusterRole,
@@ -29,7 +31,7 @@ import {
   untilGone,
   untilObject,
 } from "../support/objects.ts";
-import { type Operator, prepareOperator, startOperator } from "../support/operator.ts";
+import { installCrdsOf, type Operator, prepareOperator, startOperator } from "../support/operator.ts";
 import { eventually } from "../support/wait.ts";
 
 const cluster = await sharedCluster();
@@ -44,7 +46,19 @@ const idle = (name, spec = {}, metadata = {}) => collector({ replicas: 0, ...spe
 const apply = (object, kind = OpenTelemetryCollector) => eventually(() => applyAsUser(client, kind, object));
 const untilReady = (name, kind = OpenTelemetryCollector) => untilCondition(client, kind, key(name));
 
+const reading = (name, resource, spec, metadata) =>
+  idle(name, { config: configOf({ k8sobjects: { objects: [{ name: resource }] } }), ...spec }, metadata);
+
+async function newTenant() {
+  const identity = await cluster.createIdentity(uniqueName("tenant"));
+  const own = { apiGroups: ["opentelemetry.io"], resources: ["opentelemetrycollectors"], verbs: ["create", "patch"] };
+  await grant(cluster, identity.user, [own], namespace);
+  return { identity, tenant: Client.connect(await fromKubeconfig(identity.kubeconfig)) };
+}
+
 beforeAll(async () => {
+  await installCrdsOf(cluster, await featuresFor(flags));
+  await apply(reading("early", "secrets", {}, { annotations: { [REVIEWED]: "forged" } }));
   operator = await startOperator(cluster, { flags, watch: [namespace], webhooks: true });
 });
 
@@ -110,34 +124,53 @@ test("a v1alpha1 collector runs, and reads back with its comments", async () => 
 });
 
 test("automatic RBAC grants only what the requesting user holds, and takes it back", async () => {
-  const identity = await cluster.createIdentity(uniqueName("tenant"));
-  const own = { apiGroups: ["opentelemetry.io"], resources: ["opentelemetrycollectors"], verbs: ["create", "patch"] };
-  await grant(cluster, identity.user, [own], namespace);
-  const tenant = Client.connect(await fromKubeconfig(identity.kubeconfig));
-  const reading = (name, spec) =>
-    idle("reader", { config: configOf({ k8sobjects: { objects: [{ name }] } }), ...spec });
+  const { identity, tenant } = await newTenant();
   const tryAsTenant = (object) => tenant.apply(OpenTelemetryCollector, object, { dryRun: true });
-  await eventually(() => expect(tryAsTenant(reading("secrets"))).rejects.toThrow(/list secrets in every namespace/));
+  await eventually(() =>
+    expect(tryAsTenant(reading("reader", "secrets"))).rejects.toThrow(/list secrets in every namespace/),
+  );
   // A fault elsewhere in the spec must not hide the request, since the scale subresource could mend it unseen.
-  await expect(tryAsTenant(reading("secrets", { ports: [{ port: 0 }] }))).rejects.toThrow(/list secrets/);
+  await expect(tryAsTenant(reading("reader", "secrets", { ports: [{ port: 0 }] }))).rejects.toThrow(/list secrets/);
 
-  await apply(reading("events"));
+  await apply(reading("reader", "events"));
   const [role, binding] = [{ name: `reader-${namespace}-cluster-role` }, { name: `reader-${namespace}-collector` }];
   await untilReady("reader");
   expect((await mustGet(client, ClusterRole, role)).rules).toEqual([
     { apiGroups: [""], resources: ["events"], verbs: ["list"] },
   ]);
-  await tryAsTenant(reading("events", { image: "other:1" }));
-  await expect(tryAsTenant(reading("events", { serviceAccount: "mine" }))).rejects.toThrow(
+  await tryAsTenant(reading("reader", "events", { image: "other:1" }));
+  await expect(tryAsTenant(reading("reader", "events", { serviceAccount: "mine" }))).rejects.toThrow(
     /ServiceAccount mine list events/,
   );
   await grant(cluster, identity.user, [{ apiGroups: [""], resources: ["nodes"], verbs: ["list"] }]);
-  await tryAsTenant(reading("nodes"));
+  await tryAsTenant(reading("reader", "nodes"));
   tenant.close();
 
   await client.delete(OpenTelemetryCollector, key("reader"));
   await untilGone(client, ClusterRole, role);
   await untilGone(client, ClusterRoleBinding, binding);
+});
+
+test("a collector from before the webhook gets no rights until somebody who holds them approves it", async () => {
+  const role = { name: `early-${namespace}-cluster-role` };
+  expect(conditionOf(await untilReady("early"), "Warning").message).toContain("no review has approved");
+  const { tenant } = await newTenant();
+  const annotate = (as, annotations) => as.patch(OpenTelemetryCollector, key("early"), { metadata: { annotations } });
+  await eventually(() => expect(annotate(tenant, { [REVIEWED]: "now" })).rejects.toThrow(/list secrets/));
+  // Neither an edit by its owner nor an administrator's passing write is an approval.
+  await annotate(tenant, { note: "1" });
+  await annotate(client, { note: "2" });
+  tenant.close();
+  await untilObject(client, Deployment, key("early-collector"), ({ metadata }) =>
+    expect(metadata.annotations.note).toBe("2"),
+  );
+  expect(await client.get(ClusterRole, role)).toBeUndefined();
+
+  await annotate(client, { [REVIEWED]: "now" });
+  await untilObject(client, ClusterRole, role, ({ rules }) => expect(rules[0].resources).toEqual(["secrets"]));
+  // Rights that are in force need no seal, as after a takeover.
+  await annotate(client, { [REVIEWED]: null, note: "3" });
+  await untilObject(client, ClusterRole, role, ({ metadata }) => expect(metadata.annotations.note).toBe("3"));
 });
 
 test("automatic RBAC does not start without its webhook", async () => {

@@ -246,6 +246,14 @@ collector:
           - bind
     cluster:
       - apiGroups:
+          - admissionregistration.k8s.io
+        resources:
+          - mutatingwebhookconfigurations
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
           - rbac.authorization.k8s.io
         resources:
           - clusterrolebindings
@@ -260,15 +268,10 @@ collector:
       - apiGroups:
           - admissionregistration.k8s.io
         resources:
-          - validatingwebhookconfigurations
-        verbs:
-          - create
-      - apiGroups:
-          - admissionregistration.k8s.io
-        resources:
-          - validatingwebhookconfigurations
+          - mutatingwebhookconfigurations
         resourceNames:
           - signalbox-collector-rbac
+          - signalbox-sidecar
         verbs:
           - get
           - patch

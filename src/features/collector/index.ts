@@ -23,7 +23,8 @@ import { CollectorPod } from "./config-maps.ts";
 import { explainPod } from "./explain.ts";
 import { collectorMeter } from "./meter.ts";
 import { planCollector } from "./plan.ts";
-import { GRANT_RIGHT, grantReview, isGranted } from "./rbac/grant.ts";
+import { APPROVAL_KINDS, GRANT_RIGHT, isGranted } from "./rbac/grant.ts";
+import { grantReview } from "./rbac/review.ts";
 import type { CollectorSettings } from "./settings.ts";
 import { censusUnder, restartWorkloads, SidecarCandidate } from "./sidecar/census.ts";
 import { NamespaceMetadata } from "./sidecar/choice.ts";
@@ -42,7 +43,7 @@ function collectorController(settings: CollectorSettings): Controller {
   const audit = new RightsAudit();
   return defineController({
     resource: OpenTelemetryCollector,
-    reads: [CollectorPod, SidecarCandidate, NamespaceMetadata],
+    reads: [CollectorPod, SidecarCandidate, NamespaceMetadata, ...(settings.automaticRbac ? APPROVAL_KINDS : [])],
     owns: [
       ...Object.values(WORKLOAD_KINDS),
       ...[ConfigMap, ServiceAccount, Service, PodDisruptionBudget, NetworkPolicy, HorizontalPodAutoscaler],

@@ -16,6 +16,7 @@ import {
   Service,
   ServiceMonitor,
 } from "../../kube/kinds.ts";
+import { proxyVariables } from "../../workloads/otel/settings.ts";
 
 const render = (spec, metadata, flags) => renderOtel([collector(spec, metadata)], flags);
 const template = (result) => result.one(Deployment).spec.template;
@@ -92,6 +93,12 @@ describe("ports", () => {
       "otlp-http 9/TCP",
       "port-4318 4318/TCP",
     ]);
+  });
+
+  test("the NetworkPolicy admits what the Service sends to a targetPort", async () => {
+    const given = [8443, "proxy", 4317].map((targetPort, i) => ({ name: `p${i}`, port: 81 + i, targetPort }));
+    const [{ ports: admitted }] = (await render({ ports: given })).one(NetworkPolicy).spec.ingress;
+    expect(admitted.map(({ port }) => port)).toEqual([8888, 4317, 81, 82, 83, 8443, "proxy"]);
   });
 
   test("the NetworkPolicy keeps a UDP port's protocol", async () => {
@@ -270,6 +277,15 @@ describe("refusals", () => {
   });
 });
 
+test("no label adds a collector's rights to another role", async () => {
+  const [view, edit] = ["view", "edit"].map((role) => ({ [`rbac.authorization.k8s.io/aggregate-to-${role}`]: "true" }));
+  const spec = { config: configOf({ k8s_events: {} }), childMetadata: [{ kind: "ClusterRole", labels: edit }] };
+  const result = await render(spec, { labels: { ...view, team: "red" } }, { automaticRbac: "true" });
+  const keys = Object.keys(result.one(ClusterRole).metadata.labels);
+  expect(keys.filter((key) => !/^(app\.kubernetes\.io|signalbox\.dev)\//.test(key))).toEqual(["team"]);
+  expect(result.warnings).toEqual(Array(2).fill(expect.stringContaining("is kept off the ClusterRole")));
+});
+
 describe("the strict tenant policy", () => {
   const strict = { tenantPolicy: "strict", trustedNamespaces: "platform", automaticRbac: "true" };
 
@@ -278,6 +294,20 @@ describe("the strict tenant policy", () => {
     expect((await render(spec, { namespace: "platform" }, strict)).all(ClusterRoleBinding)).toHaveLength(1);
     const tenant = await render(spec, {}, strict);
     expect([tenant.all(ClusterRoleBinding).length, tenant.all(Deployment).length]).toEqual([0, 1]);
+  });
+
+  test("lets a container add only the capabilities that it could have had anyway", async () => {
+    const securityContext = { capabilities: { add: ["NET_BIND_SERVICE", "SYS_MODULE", "all"] } };
+    expect((await render({ securityContext }, {}, strict)).errors).toEqual(
+      [1, 2].map((i) => expect.stringContaining(`spec.securityContext.capabilities.add[${i}] reaches the node`)),
+    );
+  });
+
+  test("keeps the login of the operator's proxy from a tenant", () => {
+    const proxyEnv = ["http://ops:p@ss@proxy:3128", "ops:pass@proxy", ".svc"].map((value) => ({ name: "P", value }));
+    const settings = { proxyEnv, policy: { trusts: (namespace) => namespace === "platform" } };
+    expect(proxyVariables(settings, "shop").map(({ value }) => value)).toEqual(["http://proxy:3128", "proxy", ".svc"]);
+    expect(proxyVariables(settings, "platform")).toEqual(proxyEnv);
   });
 
   test("keeps a tenant off the node", async () => {

@@ -15,7 +15,7 @@ import { type Blueprint, blueprintOf } from "./blueprint.ts";
 import { decorated, optionalChildren, surroundingsOf } from "./children.ts";
 import { configVersions } from "./config-maps.ts";
 import { embeddedAllocators, linkOf } from "./link.ts";
-import { grantOf, isGranted } from "./rbac/grant.ts";
+import { grantOf, isGranted, unaggregated } from "./rbac/grant.ts";
 import { rulesOf } from "./rbac/rules.ts";
 import { scalingOf } from "./scaling.ts";
 import type { CollectorSettings } from "./settings.ts";
@@ -105,24 +105,28 @@ export function planCollector(
   const { restarts = [], ...shape } = shapeOf(blueprint, view, census);
   const optional = optionalChildren(blueprint, view);
   const rules = rulesOf(blueprint.config);
-  const grants = rules.length > 0 && isGranted(settings, family.namespace);
+  const grant = rules.length > 0 && isGranted(settings, family.namespace) ? grantOf(blueprint, rules, view) : undefined;
   // A sidecar runs under its Pod's account, which is not known here.
-  const audits = rules.length > 0 && !grants && spec.mode !== "sidecar";
+  const audits = rules.length > 0 && !grant?.children.length && spec.mode !== "sidecar";
   const needs = audits ? { namespace: family.namespace, account, rights: rightsIn(rules) } : undefined;
   const all = decorated(blueprint, [
     ...serviceAccounts(family, name, spec),
-    ...(grants ? grantOf(blueprint, rules) : []),
+    ...(grant?.children ?? []),
     ...shape.children,
     ...optional.children,
   ]);
+  const safe = unaggregated(all.children);
   const isWorkload = (child: KubeObject): boolean => child.kind === WORKLOAD_KINDS[spec.mode]?.kind;
   return {
     ...shape,
     final: true,
-    children: all.children.map((object) => (isWorkload(object) ? { object, recreate: true } : object)),
+    keep: [...(shape.keep ?? []), ...(grant?.keep ?? [])],
+    children: safe.children.map((object) => (isWorkload(object) ? { object, recreate: true } : object)),
     status: { version: versionOfImage(settings.image), image: blueprint.image },
     warnings: [
       ...(shape.warnings ?? []),
+      ...(grant?.warnings ?? []),
+      ...safe.warnings,
       ...checked.warnings,
       ...optional.warnings,
       ...all.warnings,

@@ -18,7 +18,7 @@ export const CONFIGURATION_KINDS: Record<Webhook["type"], Kind> = {
   validating: ValidatingWebhookConfiguration,
 };
 
-export function configurationName({ name }: Webhook): string {
+export function configurationName({ name }: Pick<Webhook, "name">): string {
   return `signalbox-${name}`;
 }
 
