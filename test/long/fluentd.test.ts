@@ -19,8 +19,8 @@ import { startCluster } from "../../src/sandbox/cluster.ts";
 import { configText, lines, meaning } from "../support/fluentd/configs.ts";
 import { NodeReloader, putConfig } from "../support/fluentd/reloader.ts";
 import { grant } from "../support/identity.ts";
-import { applyAsUser, untilCondition } from "../support/objects.ts";
-import { freePort, Program } from "../support/program.ts";
+import { applyAsUser, range, untilCondition } from "../support/objects.ts";
+import { freePort, Program, signalbox } from "../support/program.ts";
 import { eventually } from "../support/wait.ts";
 
 const { FLUENTD_BIN, FLUENTD_CONFIGS } = process.env;
@@ -89,6 +89,74 @@ test("Fluentd reads a folder of real configs as we do", ({ skip }) => {
   skip(!FLUENTD_BIN || !FLUENTD_CONFIGS, "FLUENTD_BIN or FLUENTD_CONFIGS is not set");
   const names = readdirSync(FLUENTD_CONFIGS, { recursive: true }).filter((name) => name.endsWith(".conf"));
   expect(compareParsers(names.map((name) => readFileSync(join(FLUENTD_CONFIGS, name), "utf8")))).toBeGreaterThan(0);
+});
+
+test("events that go round in a loop are dropped, and other namespaces notice nothing", async ({ skip }) => {
+  skip(!FLUENTD_BIN, "FLUENTD_BIN is not set");
+  const folder = scratchFolder();
+  const [input, output, logRoot] = ["in", "out", "log"].map((name) => join(folder, name));
+  const retag = (pattern, tag) =>
+    `<match ${pattern}> | @type retag | <rule> | key log | pattern /./ | tag ${tag} | </rule> | </match>`;
+  const share = (to) => `<match **> | @type copy | <store> | @type share | with_namespace ${to} | </store> | </match>`;
+  const onTo = (label) => `<match **> | @type copy | <store> | @type relabel | @label ${label} | </store> | </match>`;
+  const configs = {
+    grows: retag("**", "a.${tag}"),
+    doubles: retag("**", "${tag}${tag}"),
+    bounces: `${onTo("@IN")} | <label @IN> | ${retag("$tag(a)", "b")} | ${retag("**", "a")} | </label>`,
+    ping: `${share("pong")} | <label @$from(pong)> | ${share("pong")} | </label>`,
+    pong: `<label @$from(ping)> | ${share("ping")} | </label>`,
+    sound: [
+      `${retag("$thisns.web.*", "a")} | ${onTo("@L0")}`,
+      ...range(31).map((i) => `<label @L${i}> | ${onTo(`@L${i + 1}`)} | </label>`),
+      `<label @L31> | ${retag("$tag(a)", "b")} | <match $tag(b)> | @type file | path ${folder}/sound`,
+      "<buffer> | flush_mode immediate | </buffer> | </match> | </label>",
+    ].join(" | "),
+  };
+  const logOf = (namespace) => join(logRoot, "containers", `web_${namespace}_app-${sha256(namespace)}.log`);
+  const say = (namespace, text) => appendFileSync(logOf(namespace), `2030-01-02T03:04:05Z stdout F ${text}\n`);
+  for (const path of [input, join(logRoot, "containers")]) mkdirSync(path, { recursive: true });
+  for (const [namespace, text] of Object.entries(configs)) {
+    writeFileSync(join(input, `${namespace}.conf`), lines(text));
+    say(namespace, "first");
+  }
+  const { code } = await signalbox(
+    ...["fluentd", "--datasource=fs", `--fs-dir=${input}`, `--output-dir=${output}`, "--interval=0"],
+    ...[`--log-root=${logRoot}`, "--journal=false", "--fluentd-rpc-port=0", "--allow-file"],
+  );
+  expect(code).toBe(0);
+  expect(readdirSync(output).filter((name) => name.endsWith(".status"))).toEqual([]);
+
+  const fluentd = new Program([FLUENTD_BIN, "-c", join(output, "fluent.conf")], {
+    ...process.env,
+    KUBERNETES_SERVICE_HOST: undefined,
+  });
+  onTestFinished(() => fluentd.stop());
+  const dropped = (namespace) =>
+    fluentd.lines.some((line) => /in a loop/.test(line) && line.includes(`kube.${namespace}.`));
+  await eventually(() => {
+    if (/stack level too deep/.test(fluentd.output)) return;
+    expect([
+      dropped("grows"),
+      dropped("doubles"),
+      dropped("bounces"),
+      dropped("ping") || dropped("pong"),
+    ]).not.toContain(false);
+  });
+  expect(
+    fluentd.lines.filter((line) => /stack level too deep|exited unexpectedly|using configuration/.test(line)),
+  ).toEqual([]);
+  say("sound", "second");
+  const written = () =>
+    readdirSync(folder)
+      .filter((name) => name.startsWith("sound."))
+      .map((name) => readFileSync(join(folder, name), "utf8"));
+  await eventually(() =>
+    expect(
+      written()
+        .join()
+        .match(/first|second/g),
+    ).toEqual(["first", "second"]),
+  );
 });
 
 test("each namespace's lines reach its own outputs and no other, through every macro and through reloads", async ({
@@ -261,7 +329,7 @@ test("each namespace's lines reach its own outputs and no other, through every m
     KUBERNETES_SERVICE_PORT: new URL(connection.server).port,
     SSL_CERT_FILE,
   };
-  const fluentd = new Program([FLUENTD_BIN, "--suppress-config-dump", "-c", join(node.folder, "fluent.conf")], {
+  const fluentd = new Program([FLUENTD_BIN, "-c", join(node.folder, "fluent.conf")], {
     ...process.env,
     ...api,
   });

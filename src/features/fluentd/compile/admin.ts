@@ -51,5 +51,5 @@ export function compileAdmin(root: Section): Compilation {
     types: typesOf(whole),
     admin,
   };
-  return { unit, trial: whole, warnings: [] };
+  return { unit, trial: whole, warnings: [], sealed: [] };
 }

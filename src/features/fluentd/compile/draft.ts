@@ -96,7 +96,7 @@ export class Draft {
         if (marked(key) || (marked(value) && value.form === "ruby")) throw misplaced(at);
         const encode = (text: string): string => (value.form === "json" ? JSON.stringify(text).slice(1, -1) : text);
         const text = value.text.replace(SECRET_MARKER, (_, index) => encode(texts[Number(index)] ?? ""));
-        if (text !== value.text) owner.parameters.set(name, { key, value: { ...value, text }, at });
+        if (text !== value.text) owner.parameters.set(name, { key, value: { ...value, text, secret: true }, at });
       }
     }
   }

@@ -39,6 +39,14 @@ export function offerShares(root: Section, context: Context): string[] {
   return descendants(root).flatMap((owner) =>
     owner.children.filter(isShare).map((store) => {
       if (typeOf(owner) !== "copy") throw new ConfigError(store.at, "share is outside a copy", "Use @type copy.");
+      // Whether Fluentd accepts any other depends on which shares are linked, which no dry run has seen.
+      if (store.arg.text && store.arg.text !== "ignore_error") {
+        throw new ConfigError(
+          store.at,
+          `a share takes no ${excerpt(store.arg.text)}`,
+          "Write <store> or <store ignore_error>.",
+        );
+      }
       warnOfOthers(store, [CONSUMER], context);
       // By default every store gets the same record objects, and a consumer's filter would change the producer's.
       owner.parameters.delete("deep_copy");

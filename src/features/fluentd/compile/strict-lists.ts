@@ -124,5 +124,12 @@ export const VALUES = new Map([
   ["parse @type", words("json regexp none logfmt ltsv csv tsv syslog nginx apache2 apache_error")],
 ]);
 
+/** The outputs that connect to loopback unless they are given one of these. */
+export const NEEDED_DESTINATIONS = new Map([
+  ["elasticsearch", words("host hosts")],
+  ["opensearch", words("host hosts")],
+  ["kafka2", words("brokers")],
+]);
+
 /** The parameters that say where an output connects. */
 export const DESTINATIONS: ReadonlySet<string> = new Set(words("host hosts endpoint url brokers"));

@@ -2,7 +2,15 @@ import { specialRange } from "../../../runtime/addresses.ts";
 import { ConfigError, excerpt } from "../syntax/errors.ts";
 import { type Parameter, PLUGIN_SECTIONS, reserved, rules, type Section, typeOf } from "../syntax/tree.ts";
 import type { Plugins } from "./settings.ts";
-import { type Allowance, DESTINATIONS, FILTERS, INNER_SECTIONS, OUTPUTS, VALUES } from "./strict-lists.ts";
+import {
+  type Allowance,
+  DESTINATIONS,
+  FILTERS,
+  INNER_SECTIONS,
+  NEEDED_DESTINATIONS,
+  OUTPUTS,
+  VALUES,
+} from "./strict-lists.ts";
 import { definitionOf, openParameters } from "./virtual-plugins.ts";
 
 const ON_EVERY_PLUGIN = ["@id", "@log_level"];
@@ -48,6 +56,10 @@ function checkSection(owner: Section, plugins: Plugins): void {
     if (!common && parameters !== "any" && !parameters.includes(key))
       refuse(parameter.at, `${excerpt(key)} in ${where}`);
     checkValue(owner, key, parameter);
+  }
+  const needed = isPlugin && !definitionOf(owner, plugins) ? NEEDED_DESTINATIONS.get(typeOf(owner)) : undefined;
+  if (needed && !needed.some((key) => owner.parameters.has(key))) {
+    refuse(owner.at, `${where} to connect to loopback, as it does by default`, `Give it ${needed.join(" or ")}.`);
   }
   for (const child of owner.children) {
     if (!sections.includes(child.name)) refuse(child.at, `${excerpt(`<${child.name}>`)} in ${where}`);

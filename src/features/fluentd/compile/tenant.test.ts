@@ -102,6 +102,11 @@ describe("under every policy", () => {
     ["a relabel to nowhere", output("@type relabel"), "Give it a @label"],
     ["a circle of labels", `<label @A> | ${output("@type relabel | @label @A")} | </label>`, "in a circle"],
     ["an empty label", "<label @A> | </label>", "has no <match>"],
+    [
+      "a share that depends on the store before it",
+      output(`@type copy | ${SHARE.replace("<store>", "<store ignore_if_prev_success>")}`),
+      "a share takes no",
+    ],
     ["an empty copy", output("@type copy"), "Give it a <store>"],
     ["a buffer suffix", output("@type http | <buffer> | path /a | path_suffix /../x | </buffer>"), "out of its folder"],
     ["a parent folder", mounted("/logs/../../x"), "out of its volume"],
@@ -161,6 +166,30 @@ describe("under every policy", () => {
     expect(linked).toContain("copy_mode deep");
   });
 
+  test.each([
+    "<label> | pos_file THEIRS | </label>",
+    "pos_file THEIRS",
+    "<source> | id bank:out | pos_file THEIRS | </source>",
+    "<worker> | <source> | id bank:out | </source> | </worker>",
+  ])("%s takes no name from another namespace", (inner) => {
+    const { claims, text } = compiled(output("@type http | @id out | <buffer> | @type file | path /b | </buffer>"), {
+      namespace: "bank",
+    }).unit;
+    const theirs = /path (.*)/.exec(text)[1];
+    expect(claims).toEqual(["the id bank:out", `the file ${theirs}`]);
+    expect(compiled(output(`@type loki | ${inner.replace("THEIRS", theirs)}`)).unit.claims).toEqual([]);
+  });
+
+  test.each([
+    ["retags", output("@type retag | <rule> | tag a | </rule>"), true],
+    ["shares", output(`@type copy | ${SHARE}`), true],
+    ["does neither", `<filter **> | @type detect_exceptions | </filter> | ${discard()}`, false],
+  ])("a label that %s is guarded against loops if it could be part of one", (_, body, guarded) => {
+    for (const label of ["@A", "@$from(bank)"]) {
+      expect(textOf(`<label ${label}> | ${body} | </label>`).includes("in a loop")).toBe(guarded);
+    }
+  });
+
   test("what has no effect is a warning", () => {
     const { warnings } = compiled("<filter **> | @type detect_exceptions | stream x | </filter>");
     expect(warnings.map(({ message }) => message)).toEqual(['"stream" has no effect on detect_exceptions. Remove it.']);
@@ -173,7 +202,7 @@ describe("the strict policy", () => {
   const filter = (body) => `<filter **> | ${body} | </filter>`;
 
   test.each([
-    ["Ruby in a value", output(`@type elasticsearch | password "#{ENV['X']}"`)],
+    ["Ruby in a value", output(`@type elasticsearch | host a.example | password "#{ENV['X']}"`)],
     ["Ruby in JSON", output(`@type http | headers {"a": "#{hostname}"}`)],
     ["enable_ruby", filter("@type record_transformer | enable_ruby")],
     ["record_modifier", filter("@type record_modifier | prepare_value 1")],
@@ -185,6 +214,8 @@ describe("the strict policy", () => {
     ["loopback", output("@type http | endpoint http://127.0.0.1:1/")],
     ["loopback in disguise", output("@type forward | <server> | host 0x7f.1 | </server>")],
     ["link-local in a list", output("@type kafka2 | brokers example.com:1, 169.254.0.9:1")],
+    ["a host that is left to default to loopback", output("@type elasticsearch | port 1")],
+    ["brokers that are left to default to loopback", output("@type kafka2 | default_topic a")],
     ["a host from the record", output("@type http | endpoint http://${host}/")],
     ["a buffer that blocks", output("@type http | <buffer> | overflow_action block | </buffer>")],
     ["a secondary", output("@type http | <secondary> | @type secondary_file | </secondary>")],

@@ -2,6 +2,7 @@ import { sha256 } from "../../../kube/json.ts";
 import { ConfigError } from "../syntax/errors.ts";
 import { printConfig, printSections } from "../syntax/print.ts";
 import type { Section } from "../syntax/tree.ts";
+import { guardLabels } from "./loops.ts";
 import { sampleSource, takeMountedFiles } from "./mounted-file.ts";
 import { confineIds, confinePaths } from "./private-names.ts";
 import { expandRetags } from "./retag.ts";
@@ -12,7 +13,7 @@ import { checkPlugins, checkShape } from "./shape.ts";
 import { acceptShares, linkShares, offerShares } from "./share.ts";
 import { checkStrict } from "./strict.ts";
 import { type Compilation, claimsOf, typesOf } from "./unit.ts";
-import { expandVirtualPlugins } from "./virtual-plugins.ts";
+import { expandVirtualPlugins, rulesWithAdminSecrets } from "./virtual-plugins.ts";
 
 const LONGEST_OUTPUT = 4 << 20;
 
@@ -30,6 +31,7 @@ export function compileTenant(
   checkShape(root);
   // Before the admin's plugins are expanded, since the admin may write what a tenant may not.
   if (!settings.trusts(namespace)) checkStrict(root, plugins);
+  const sealed = rulesWithAdminSecrets(root, plugins);
   expandVirtualPlugins(root, context);
   checkPlugins(root, context);
   confinePaths(root, context);
@@ -37,6 +39,7 @@ export function compileTenant(
   expandRetags(root, context);
   confineLabels(root, context);
   const labelKeys = confineRules(root, mountedFiles.length > 0, context);
+  guardLabels(root, context);
   confineIds(root, context);
   const producers = acceptShares(root, context);
   const consumers = offerShares(root, context);
@@ -59,5 +62,5 @@ export function compileTenant(
     types: typesOf(root),
   };
   const trial = { ...alone, children: [...alone.children, ...samples] };
-  return { unit, trial, warnings: context.warnings, labelKeys };
+  return { unit, trial, warnings: context.warnings, sealed, labelKeys };
 }

@@ -37,16 +37,23 @@ export interface Compilation {
   /** Its rules as a config that stands alone, for a dry run. */
   readonly trial: Section;
   readonly warnings: readonly ConfigError[];
+  /** The places of the rules that hold a Secret of the admin's, which Fluentd's messages about them may quote. */
+  readonly sealed: readonly number[];
   /** The keys of the Pod labels whose values its tags carry. */
   readonly labelKeys?: readonly string[];
 }
 
 export function claimsOf(root: Section): string[] {
   const labels = routers(root).flatMap(({ name, arg }) => (name ? [`the label ${arg.text}`] : []));
+  // Only what Fluentd acts on counts. Any other text is a tenant's to choose, and could name what another will need.
+  const workers = root.children.filter(({ name }) => name === "worker");
+  const sources = new Set(
+    [root, ...workers].flatMap(({ children }) => children.filter(({ name }) => name === "source")),
+  );
   const others = descendants(root).flatMap((owner) => {
-    if (owner.name === "record") return [];
-    const id = PLUGIN_SECTIONS.has(owner.name) || owner.name === "source" ? reserved(owner, "id") : undefined;
-    const file = textOf(owner, owner.name === "buffer" && typeOf(owner).startsWith("file") ? "path" : "pos_file");
+    const id = PLUGIN_SECTIONS.has(owner.name) || sources.has(owner) ? reserved(owner, "id") : undefined;
+    const buffers = owner.name === "buffer" && typeOf(owner).startsWith("file");
+    const file = buffers ? textOf(owner, "path") : sources.has(owner) && textOf(owner, "pos_file");
     return [...(id ? [`the id ${id.value.text}`] : []), ...(file ? [`the file ${file}`] : [])];
   });
   return [...labels, ...others];

@@ -1,5 +1,5 @@
 import { ConfigError } from "../syntax/errors.ts";
-import { descendants, type Parameter, reserved, type Section, setType, textOf, typeOf } from "../syntax/tree.ts";
+import { descendants, type Parameter, reserved, rules, type Section, setType, textOf, typeOf } from "../syntax/tree.ts";
 import type { Context, Plugins } from "./settings.ts";
 
 /** In a `<plugin>`: the parameters that a tenant may set under the strict policy. */
@@ -11,6 +11,16 @@ export function definitionOf(use: Section, plugins: Plugins): Section | undefine
 
 export function openParameters(definition: Section): string[] {
   return textOf(definition, OPEN_PARAMETERS)?.match(/[\w@]+/g) ?? [];
+}
+
+/** The places of the rules that use a plugin whose definition has the value of a Secret. */
+export function rulesWithAdminSecrets(root: Section, plugins: Plugins): number[] {
+  const within = (owner: Section): Section[] => [owner, ...descendants(owner)];
+  const hasSecret = ({ parameters }: Section): boolean => [...parameters.values()].some(({ value }) => value.secret);
+  const secretive = new Set<Section | undefined>([...plugins.values()].filter((one) => within(one).some(hasSecret)));
+  return rules(root)
+    .filter((rule) => within(rule).some((use) => secretive.has(definitionOf(use, plugins))))
+    .map(({ at }) => at);
 }
 
 /** A copy whose every part points at the place of use, since errors are reported in the tenant's text. */

@@ -1,6 +1,7 @@
 // The pipeline that every node runs before any namespace's rules: it reads the logs, and tags a container's lines
 // `kube.<namespace>.<pod>.<container>`.
 import type { Labels } from "../../../kube/objects.ts";
+import { topLevelLoopGuard } from "../compile/loops.ts";
 import { safeName } from "../compile/names.ts";
 import { rubyValue } from "../compile/ruby.ts";
 import { type Section, section } from "../syntax/tree.ts";
@@ -163,9 +164,15 @@ function prometheus(): Section[] {
 export function baseSections(settings: BaseSettings): Section[] {
   const { logLevel, rpcPort } = settings;
   return [
-    section("system", "", { log_level: logLevel, rpc_endpoint: rpcPort ? `127.0.0.1:${rpcPort}` : undefined }),
+    section("system", "", {
+      log_level: logLevel,
+      // The dump would put the values of Secrets in Fluentd's own log.
+      suppress_config_dump: "true",
+      rpc_endpoint: rpcPort ? `127.0.0.1:${rpcPort}` : undefined,
+    }),
     ...sources(settings),
     ...containerRules(settings),
+    topLevelLoopGuard(),
     ...(settings.prometheus ? prometheus() : []),
   ];
 }

@@ -34,6 +34,16 @@ export interface AdmissionPorts {
 
 const MOST_WARNINGS = 10;
 
+/** Masking would not do: which of a tenant's own words were masked would tell it what the Secret holds. */
+function withoutAdminSecrets(objection: Objection, sealed: readonly number[]): Objection {
+  const { at, timedOut } = objection;
+  if (timedOut || !sealed.some((place) => place === (at ?? place))) return objection;
+  const message =
+    "Fluentd refuses this. Its message is withheld, since it may quote a Secret of an administrator's plugin. " +
+    "Check the parameters that you give that plugin.";
+  return { message, at };
+}
+
 export class Admission {
   readonly #adminNamespace: string;
   readonly #settings: CompileSettings;
@@ -114,13 +124,13 @@ export class Admission {
     }
   }
 
-  async #objection(namespace: string, { unit, trial }: Compilation): Promise<Objection | undefined> {
+  async #objection(namespace: string, { unit, trial, sealed }: Compilation): Promise<Objection | undefined> {
     const { digest } = unit;
     const [refusedDigest, objection] = this.#refused.get(namespace) ?? [];
     if (refusedDigest === digest) return objection;
     if (this.#passed.get(namespace) === digest || trial.children.length === 0) return undefined;
     const judgement = await this.#ports.validate?.(namespace, trial);
-    if (typeof judgement === "object") return judgement;
+    if (typeof judgement === "object") return withoutAdminSecrets(judgement, sealed);
     this.#passed.set(namespace, digest);
     return undefined;
   }

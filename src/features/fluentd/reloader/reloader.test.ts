@@ -33,6 +33,7 @@ function newNode(configs) {
     included,
     validated: [],
     loaded: "",
+    busy: false,
     status: (namespace) => read(`ns-${namespace}.status`),
     put(changes) {
       for (const [namespace, text] of Object.entries(changes)) {
@@ -50,6 +51,7 @@ function newNode(configs) {
       const [log, { signal }] = [createLogger("silent"), control];
       const validate = async (namespace, trial) => {
         node.validated.push(namespace);
+        if (node.busy) return { message: "Fluentd did not finish", timedOut: true };
         return printConfig(trial).includes("INVALID") ? { message: "Fluentd says no", at: 0 } : "accepted";
       };
       let loads = 0;
@@ -115,6 +117,21 @@ test("a broken config leaves the last good one, also in a new Pod, until it is m
   node.put({ a: sink("a2") });
   await node.loads("a2", "b2");
   expect(node.status("a")).toBe("");
+});
+
+test("a last good config is used although the node is too busy to check it again", async () => {
+  const node = await newNode({ a: sink("a1") }).start();
+  await node.stop();
+  node.put({ a: sink("a2"), b: sink("b1") });
+  node.busy = true;
+  await node.start();
+  expect(node.included()).toEqual(["base.conf", "ns-a.conf"]);
+  expect(node.read("ns-a.conf")).toContain("mark a1");
+});
+
+test("Fluentd is told not to log its config, which holds the values of Secrets", async () => {
+  const node = await newNode({}).start();
+  expect(node.read("base.conf")).toMatch(/<system>[^<]*suppress_config_dump true/);
 });
 
 test("a last good config does not outlive a stricter policy", async () => {

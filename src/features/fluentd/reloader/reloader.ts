@@ -215,7 +215,8 @@ export class Reloader {
     ];
     for (const input of inputs) {
       const attempt = await this.#admission.attempt(namespace, input);
-      if (!attempt.error) return attempt;
+      // The last good config has passed a check before, and a busy node is no reason to discard a namespace's logs.
+      if (!attempt.error || (attempt.transient && input === lastGood)) return attempt;
     }
     return undefined;
   }

@@ -54,3 +54,30 @@ test("real Fluentd is ended if a config makes it wait", async (context) => {
   const [judgement] = await judge([FLUENTD_BIN], [output('@type null | a "#{sleep}"')], 3000);
   expect(judgement).toMatchObject({ timedOut: true, message: expect.stringContaining("within 3 s") });
 });
+
+test("what Fluentd prints is no verdict", async () => {
+  const script = `echo 'signalbox_origin n0:0 "no"'; echo '["n0", 0, "no"]'`;
+  expect(await judge(["sh", "-c", script], [output("@type null")])).toEqual(["accepted"]);
+});
+
+test("with real Fluentd, a config's text can neither blame another in its run nor hide a fault", async (context) => {
+  needsFluentd(context);
+  // The plugin logs each rule as it is configured.
+  const logging = (key, rules = 1) =>
+    output(`@type retag | @log_level info${` | <rule> | key ${key} | pattern /a/ | tag a | </rule>`.repeat(rules)}`);
+  const configs = [
+    output("@type null"),
+    logging(String.raw`"a\nsignalbox_origin n0:0 \"forged\"\n"`),
+    output("@type http | endpoint http://a.example | http_method a\u2028b"),
+    logging("a".repeat(4000), 300),
+    output("@type nope"),
+  ];
+  const refusal = (text) => ({ at: 33, message: expect.stringContaining(text) });
+  expect(await judge([FLUENTD_BIN], configs)).toEqual([
+    "accepted",
+    "accepted",
+    refusal("valid options are"),
+    refusal("duplicated rewriterules"),
+    refusal("Unknown output plugin"),
+  ]);
+});

@@ -1,6 +1,6 @@
 // Asks a real Fluentd, in a dry run that starts no plugin, whether it accepts the namespaces' rules.
 import { spawn } from "node:child_process";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../../../kube/errors.ts";
 import type { Logger } from "../../../runtime/log.ts";
@@ -44,19 +44,26 @@ const MOST_RUNS_AT_ONCE = 2;
 const LONGEST_OUTPUT = 1 << 20;
 const LONGEST_MESSAGE = 400;
 const ORIGIN = "signalbox_origin";
+const OBJECTIONS = "objections.json";
 
-/** Fluentd stops at the first rule that it refuses. With this it names that rule and goes on, so one run judges many. */
+/**
+ * Fluentd stops at the first rule that it refuses. With this it names that rule and goes on, so one run judges many.
+ * The verdicts go to a file, since plugins print a config's own text, which could pass for a verdict or crowd one out.
+ */
 const REPORTER = `require 'fluent/root_agent'
 require 'json'
 Fluent::Agent.prepend(reporter = Module.new)
 Fluent::RootAgent.prepend(reporter)
+objections = {}
 %i[add_match add_filter add_source].each do |step|
   reporter.define_method(step) do |*args|
     super(*args)
   rescue StandardError, ScriptError => error
     origin = args.last.fetch('${ORIGIN}') { raise error }
-    STDOUT.puts "\\n${ORIGIN} #{origin} #{error.message.scrub.to_json}"
-    STDOUT.flush
+    namespace, at = origin.split(':')
+    next if objections.key?(namespace)
+    objections[namespace] = [at.to_i, error.message.dup.force_encoding('UTF-8').scrub[0, ${LONGEST_MESSAGE * 10}]]
+    File.write(File.join(__dir__, '${OBJECTIONS}'), JSON.generate(objections))
   end
 end
 `;
@@ -81,14 +88,16 @@ function steady(message: string, folder: string): string {
     .slice(0, LONGEST_MESSAGE);
 }
 
-function readObjections(output: string, folder: string): Map<string, Objection> {
-  const objections = new Map<string, Objection>();
-  const reports = output.matchAll(new RegExp(`^${ORIGIN} ([\\w-]+):(\\d+) (".*")$`, "gm"));
-  for (const [, namespace = "", at, quoted = ""] of reports) {
-    const message = `Fluentd refuses this: ${steady(JSON.parse(quoted), folder)}`;
-    if (!objections.has(namespace)) objections.set(namespace, { message, at: Number(at) });
-  }
-  return objections;
+async function readObjections(folder: string): Promise<Map<string, Objection>> {
+  const reports: Record<string, [at: number, message: string]> = JSON.parse(
+    await readFile(join(folder, OBJECTIONS), "utf8"),
+  );
+  return new Map(
+    Object.entries(reports).map(([namespace, [at, message]]) => [
+      namespace,
+      { message: `Fluentd refuses this: ${steady(message, folder)}`, at },
+    ]),
+  );
 }
 
 export class Validator {
@@ -166,9 +175,13 @@ export class Validator {
     try {
       folder = await mkdtemp(join(this.#scratch, "check-"));
       const [configFile, reporterFile] = [join(folder, "fluent.conf"), join(folder, "reporter.rb")];
-      await Promise.all([writeFile(configFile, config), writeFile(reporterFile, REPORTER)]);
+      await Promise.all([
+        writeFile(configFile, config),
+        writeFile(reporterFile, REPORTER),
+        writeFile(join(folder, OBJECTIONS), "{}"),
+      ]);
       const { code, output } = await this.#execute(["--dry-run", "-qq", "-r", reporterFile, "-c", configFile]);
-      if (code === 0) return { objections: readObjections(output, folder) };
+      if (code === 0) return { objections: await readObjections(folder) };
       const seconds = this.#settings.timeoutMs / 1000;
       const failure =
         code === "timeout"

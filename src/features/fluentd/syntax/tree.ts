@@ -6,6 +6,8 @@ export interface Literal {
   readonly source: string;
   /** `ruby` holds code that Fluentd runs as it parses, so its `text` says nothing certain about its value. */
   readonly form: "plain" | "json" | "ruby";
+  /** Part of its text came from a Secret. */
+  readonly secret?: boolean;
 }
 
 export interface Parameter {
