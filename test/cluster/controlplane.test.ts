@@ -9,7 +9,7 @@ import {
 import { NestedControlPlane } from "../../src/features/controlplane/api/control-plane.ts";
 import { NestedCluster } from "../../src/features/controlplane/api/nested-cluster.ts";
 import type { Client } from "../../src/kube/client.ts";
-import { Secret, Service, StatefulSet } from "../../src/kube/kinds.ts";
+import { ConfigMap, Secret, Service, StatefulSet } from "../../src/kube/kinds.ts";
 import { controllerOf } from "../../src/kube/objects.ts";
 import { secretText } from "../../src/kube/secrets.ts";
 import { createAuthority } from "../../src/pki/certificates.ts";
@@ -119,6 +119,29 @@ describe("with the built-in controllers", () => {
     await plane("rival", { etcd: { name: "early" } });
     await untilReason(NestedControlPlane, "rival", "ComponentInUse");
     expect(controllerOf(await mustGet(client, NestedEtcd, key("early"))).name).toBe("named");
+  });
+
+  it("uses nothing of another control plane's components", async () => {
+    await untilReason(NestedAPIServer, "rival-apiserver", "WaitingForEtcd");
+    expect(await client.get(StatefulSet, key("rival-apiserver"))).toBeUndefined();
+    expect((await mustGet(client, NestedControlPlane, key("rival"))).status.etcd?.addresses).toBeUndefined();
+  });
+
+  it("keeps a default component until the one that is named in its place exists", async () => {
+    await plane("moving");
+    const { uid } = (await until(NestedEtcd, "moving-etcd")).metadata;
+    await client.patch(NestedControlPlane, key("moving"), { spec: { etcd: { name: "successor" } } });
+    await untilReason(NestedControlPlane, "moving", "ComponentNotFound");
+    expect((await mustGet(client, NestedEtcd, key("moving-etcd"))).metadata.uid).toBe(uid);
+    await create(NestedEtcd, "successor");
+    await untilGone(client, NestedEtcd, key("moving-etcd"));
+  });
+
+  it("puts back the size of an etcd that was scaled by hand, though no leader answers", async () => {
+    await until(StatefulSet, "plain-etcd");
+    await client.patch(StatefulSet, key("plain-etcd"), { spec: { replicas: 3 } });
+    await until(StatefulSet, "plain-etcd", ({ spec }) => expect(spec.replicas).toBe(1));
+    expect((await mustGet(client, ConfigMap, key("plain-etcd-members"))).data.state).toBe("new");
   });
 
   it("puts a load balancer's address in the certificate and the kubeconfig", async () => {

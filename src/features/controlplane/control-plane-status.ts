@@ -20,15 +20,16 @@ function flag(type: string, holds: boolean, message = ""): ConditionSpec {
 
 /** What keeps one component from being as the control plane wants it. */
 function obstacle(plane: Plane, role: Role): Readiness | undefined {
+  const taken = plane.taken[role];
+  const owner = taken && controllerOf(taken);
+  if (owner) {
+    const message = `${describe(taken)} belongs to ${owner.kind} ${owner.name}. Name another in spec.${role}.`;
+    return { state: "stalled", reason: "ComponentInUse", message };
+  }
   const component: Component | undefined = plane.components[role];
   if (!component) {
     const name = `${COMPONENT_KINDS[role].kind} ${componentName(plane.controlPlane, plane, role)}`;
     return { state: "waiting", reason: "ComponentNotFound", message: `${name} does not exist yet.` };
-  }
-  const owner = controllerOf(component);
-  if (owner && owner.uid !== plane.controlPlane.metadata.uid) {
-    const message = `${describe(component)} belongs to ${owner.kind} ${owner.name}. Name another in spec.${role}.`;
-    return { state: "stalled", reason: "ComponentInUse", message };
   }
   const { metadata, status } = component;
   const ready = conditionOf(component, "Ready");
@@ -61,6 +62,7 @@ export function reportOf(plane: Plane, view: View): Report<ControlPlaneStatus> {
   const initialized =
     plane.controlPlane.status?.initialized || (isServing(apiserver) && (addressed || readiness === READY));
   const { running } = plane.versions.apiserver;
+  const store = { addresses: etcd?.status?.addresses, version: plane.versions.etcd.running };
   const upgrading = !illegalSkew(plane) && ROLES.some((role) => isUpgrading(plane.versions[role]));
   return {
     readiness,
@@ -88,7 +90,7 @@ export function reportOf(plane: Plane, view: View): Report<ControlPlaneStatus> {
       updatedReplicas,
       upToDateReplicas: updatedReplicas,
       certificatesExpireAt: firstExpiry(plane, view),
-      etcd: etcd?.status?.addresses && { addresses: etcd.status.addresses },
+      etcd: store.addresses || store.version ? store : undefined,
       apiserver: { serviceCidr: plane.serviceCidr.inUse },
     },
   };

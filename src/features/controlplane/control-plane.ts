@@ -11,7 +11,16 @@ import type { View } from "../../runtime/view.ts";
 import type { Endpoint } from "./api/common.ts";
 import { COMPONENT_KINDS, type ComponentSpec } from "./api/components.ts";
 import { type ControlPlane, NestedControlPlane } from "./api/control-plane.ts";
-import { ROLES, type Role, roleLabels, STANDALONE, secretName, tenantLabels, workloadName } from "./api/names.ts";
+import {
+  isMemberClaim,
+  ROLES,
+  type Role,
+  roleLabels,
+  STANDALONE,
+  secretName,
+  tenantLabels,
+  workloadName,
+} from "./api/names.ts";
 import { clusterOf, conditionsAfter, knownEndpoint, servedKind, waitWhilePaused } from "./cluster-api.ts";
 import { illegalSkew } from "./components/component.ts";
 import { reportOf } from "./control-plane-status.ts";
@@ -154,7 +163,7 @@ async function deleteData({ metadata, status }: ControlPlane, { client }: Reconc
   const tenant = { namespace, clusterName: status.clusterName };
   const labelSelector = formatSelector(fromLabels(roleLabels(tenant, "etcd")));
   for (const claim of await client.list(PersistentVolumeClaim, { namespace, labelSelector }))
-    await client.delete(PersistentVolumeClaim, claim.metadata);
+    if (isMemberClaim(tenant, claim)) await client.delete(PersistentVolumeClaim, claim.metadata);
   for (const role of RETAINED_SECRETS) {
     const secret = await client.get(Secret, { namespace, name: secretName(tenant, role) });
     if (secret?.metadata.annotations?.[OWNER] === keyOf(metadata)) await client.delete(Secret, secret.metadata);
@@ -174,9 +183,12 @@ export function controlPlaneController(settings: Settings): Controller {
       checkName(plane, view);
       const frozen = illegalSkew(plane) !== undefined;
       const made = ROLES.filter((role) => !frozen && !isReferenced(controlPlane, role));
+      // A default component runs on until the one that is named in its place is there: the name may be a slip.
+      const inUse = (role: Role): KubeObject | undefined =>
+        plane.components[role] ?? view.child<KubeObject>(COMPONENT_KINDS[role], workloadName(plane, role));
       return {
         children: [...secretsOf(plane), ...made.map((role) => defaultComponent(plane, role))],
-        keep: ROLES.flatMap((role) => (made.includes(role) ? [] : (plane.components[role] ?? []))),
+        keep: ROLES.flatMap((role) => (made.includes(role) ? [] : (inUse(role) ?? []))),
         readiness: illegalSkew(plane),
         warnings: warningsOf(plane),
         intent: intentOf(plane),

@@ -1,6 +1,6 @@
 // One control plane with its Cluster, template and components. All four controllers work from this same picture.
 import { StatefulSet } from "../../kube/kinds.ts";
-import { controllerOf, describe, type Kind, type KubeObject, type ObjectKey } from "../../kube/objects.ts";
+import { controllerOf, describe, type Kind, type KubeObject } from "../../kube/objects.ts";
 import { parsed } from "../../runtime/api/parse.ts";
 import { type Custom, conditionOf } from "../../runtime/api/resource.ts";
 import { OWNER_KIND } from "../../runtime/keys.ts";
@@ -40,7 +40,7 @@ export type Component = Custom<ComponentSpec, ComponentStatus>;
 
 type Stored<K> = K extends Kind<infer T> ? T : never;
 
-/** Each is absent until it exists. Nothing has validated them, and another controller may have written their status. */
+/** Each is absent until it exists, and while it belongs to something else. Nothing has validated them, and another controller may have written their status. */
 export interface Components {
   readonly etcd?: Stored<typeof NestedEtcd>;
   readonly apiserver?: Stored<typeof NestedAPIServer>;
@@ -51,6 +51,8 @@ export interface Plane extends Tenant, Templated {
   readonly controlPlane: ControlPlane;
   readonly cluster: Cluster | undefined;
   readonly components: Components;
+  /** The components that it names and cannot have, since they belong to something else. */
+  readonly taken: Readonly<Partial<Record<Role, Component>>>;
   readonly versions: Standings;
   /** The endpoint that the Cluster or the control plane states, as opposed to the one that the Service turns out to have. */
   readonly statedEndpoint: Endpoint | undefined;
@@ -98,9 +100,13 @@ function refuseVolatileEtcd(controlPlane: ControlPlane, tenant: Tenant, view: Vi
 
 function standingsOf(plane: Pick<Plane, "controlPlane" | "spec" | "components">, settings: Settings): Standings {
   const valid = (text: string | undefined): string | undefined => (text && isVersion(text) ? bare(text) : undefined);
+  // The data outlives a component that is deleted or replaced, and its successor must not skip or undo a version.
+  const { status } = plane.controlPlane;
+  const remembered = { etcd: status?.etcd?.version, apiserver: status?.version, controllerManager: undefined };
   const standing = (role: Role, stable: string, follows?: Standing): Standing => {
     const component: Component | undefined = plane.components[role];
-    const [running, applied] = [valid(component?.status?.version), valid(component?.status?.appliedVersion)];
+    const running = valid(component?.status?.version ?? (isServing(component) ? undefined : remembered[role]));
+    const applied = valid(component?.status?.appliedVersion);
     const asked = (spec: ComponentSpec | undefined): string | undefined =>
       valid(spec?.version) ?? (spec?.channel === "stable" ? stable : undefined);
     const own = [`spec.version of ${component && describe(component)}`, asked(component?.spec)] as const;
@@ -128,14 +134,18 @@ export function planeOf(controlPlane: ControlPlane, view: View, settings: Settin
   const tenant = tenantOf(controlPlane, cluster);
   refuseVolatileEtcd(controlPlane, tenant, view);
   const { spec, metadata } = templated(controlPlane, view, settings.policy.namespace);
-  const key = (role: Role): ObjectKey => ({
-    namespace: tenant.namespace,
-    name: componentName(controlPlane, tenant, role),
-  });
+  const taken: Partial<Record<Role, Component>> = {};
+  const available = <T extends Component>(role: Role, kind: Kind<T>): T | undefined => {
+    const component = view.get(kind, { namespace: tenant.namespace, name: componentName(controlPlane, tenant, role) });
+    const owner = component && controllerOf(component);
+    if (!owner || !view.live || owner.uid === controlPlane.metadata.uid) return component;
+    taken[role] = component;
+    return undefined;
+  };
   const components = {
-    etcd: view.get(COMPONENT_KINDS.etcd, key("etcd")),
-    apiserver: view.get(COMPONENT_KINDS.apiserver, key("apiserver")),
-    controllerManager: view.get(COMPONENT_KINDS.controllerManager, key("controllerManager")),
+    etcd: available("etcd", COMPONENT_KINDS.etcd),
+    apiserver: available("apiserver", COMPONENT_KINDS.apiserver),
+    controllerManager: available("controllerManager", COMPONENT_KINDS.controllerManager),
   };
   const wanted = cluster?.spec?.clusterNetwork?.services?.cidrBlocks?.join(",") || spec.serviceCidr;
   if (wanted && !firstServiceAddress(wanted)) {
@@ -153,6 +163,7 @@ export function planeOf(controlPlane: ControlPlane, view: View, settings: Settin
     spec,
     metadata,
     components,
+    taken,
     versions: standingsOf({ controlPlane, spec, components }, settings),
     statedEndpoint:
       knownEndpoint(cluster?.spec?.controlPlaneEndpoint) ?? knownEndpoint(controlPlane.spec.controlPlaneEndpoint),

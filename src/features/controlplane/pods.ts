@@ -3,19 +3,33 @@ import { PersistentVolumeClaim, Pod } from "../../kube/kinds.ts";
 import { narrow } from "../../kube/objects.ts";
 import { fromLabels } from "../../kube/selectors.ts";
 import type { View } from "../../runtime/view.ts";
-import { PART_OF, PART_OF_LABEL, type Role, roleLabels, type Tenant } from "./api/names.ts";
+import {
+  isMemberClaim,
+  ordinalOf,
+  PART_OF,
+  PART_OF_LABEL,
+  type Role,
+  roleLabels,
+  type Tenant,
+  workloadName,
+} from "./api/names.ts";
 
 const OF_TENANTS = { name: PART_OF, labelSelector: `${PART_OF_LABEL}=${PART_OF}` };
 
 export const TenantPod = narrow(Pod, OF_TENANTS, ({ spec: _, ...rest }) => rest);
 export const TenantClaim = narrow(PersistentVolumeClaim, OF_TENANTS);
 
+/** Those of the component's StatefulSet. A copy made for debugging may have their labels, but not their names. */
 export function podsOf(tenant: Tenant, role: Role, view: View): readonly Pod[] {
-  return view.list(TenantPod, { namespace: tenant.namespace, selector: fromLabels(roleLabels(tenant, role)) });
+  return view
+    .list(TenantPod, { namespace: tenant.namespace, selector: fromLabels(roleLabels(tenant, role)) })
+    .filter(({ metadata: { name } }) => name === `${workloadName(tenant, role)}-${ordinalOf(name) || 0}`);
 }
 
 export function claimsOf(tenant: Tenant, view: View): readonly PersistentVolumeClaim[] {
-  return view.list(TenantClaim, { namespace: tenant.namespace, selector: fromLabels(roleLabels(tenant, "etcd")) });
+  return view
+    .list(TenantClaim, { namespace: tenant.namespace, selector: fromLabels(roleLabels(tenant, "etcd")) })
+    .filter((claim) => isMemberClaim(tenant, claim));
 }
 
 export function isReady({ metadata, status }: Pod): boolean {

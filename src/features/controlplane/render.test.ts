@@ -127,6 +127,29 @@ it.each([
   expect(result.one(ConfigMap).data.state).toBe(state);
 });
 
+it.each(["backup-20301231", "data-shop-etcd-0-copy", "data-shop-etcd-7", "copy-2"])(
+  "does not take the claim %s for a member's, though it has the labels of one",
+  async (name) => {
+    const labels = roleLabels({ namespace: "team", clusterName: "shop" }, "etcd");
+    const result = await render([
+      plane(),
+      manifest(PersistentVolumeClaim, { metadata: { name, namespace: "team", labels } }),
+    ]);
+    expect(result.one(StatefulSet, "shop-etcd").spec.replicas).toBe(1);
+  },
+);
+
+it.each([
+  [{}, ["etcd:3.5.24-0", "kube-apiserver:v1.32.9", "kube-controller-manager:v1.32.9"], /^$/],
+  [{ version: "1.34.3" }, [], /from 1.32.9 to 1.34.3, which skips/],
+  [{ components: { etcd: { version: "3.4.16" } } }, [], /back from 3.5.24 to 3.4.16/],
+])("knows the versions that ran when its components are made anew, with the spec %j", async (spec, wanted, error) => {
+  const status = { clusterName: "shop", version: "v1.32.9", etcd: { version: "3.5.24" } };
+  const result = await render([{ ...plane(spec), status }]);
+  expect(images(result)).toEqual(wanted);
+  expect(result.errors.join()).toMatch(error);
+});
+
 it("applies flags as plain text, with gates, resources and patches", async () => {
   const result = await render([
     component("apiserver", {
@@ -235,6 +258,14 @@ it("lets a patch reach the node only in a trusted namespace", async () => {
     /spec.patches.*hostPath.* tenant policy/,
   );
   expect((await render(input, { tenantPolicy: "strict", trustedNamespaces: "team" })).errors).toEqual([]);
+});
+
+it("lets a patch claim other addresses for a Service only in a trusted namespace", async () => {
+  for (const role of ["etcd", "apiserver"]) {
+    const input = [component(role, { patches: [{ kind: "Service", spec: { externalIPs: ["192.0.2.1"] } }] })];
+    expect((await render(input, { tenantPolicy: "strict" })).errors.join()).toMatch(/externalIPs.* tenant policy/);
+    expect((await render(input, { tenantPolicy: "strict", trustedNamespaces: "team" })).errors).toEqual([]);
+  }
 });
 
 it.each(readdirSync("examples/controlplane"))("renders the example %s", async (file) => {

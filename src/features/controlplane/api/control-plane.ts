@@ -103,7 +103,10 @@ const status = z.object({
   upToDateReplicas: z.int().optional().describe("The same as `updatedReplicas`."),
   certificatesExpireAt: z.string().optional().describe("When the first certificate expires, whoever issued it."),
   etcd: z
-    .object({ addresses: etcdAddresses.optional().describe("A copy of the NestedEtcd's addresses.") })
+    .object({
+      addresses: etcdAddresses.optional().describe("A copy of the NestedEtcd's addresses."),
+      version: z.string().optional().describe("The last version that ran on every member."),
+    })
     .optional()
     .describe("The tenant's etcd."),
   apiserver: z

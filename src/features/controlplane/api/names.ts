@@ -1,5 +1,5 @@
 // The names of a tenant's objects. Each starts with the tenant's cluster name.
-import type { Labels } from "../../../kube/objects.ts";
+import type { KubeObject, Labels } from "../../../kube/objects.ts";
 
 /** The three components, as the fields of a NestedControlPlane call them, in the order in which they are upgraded. */
 export const ROLES = ["etcd", "apiserver", "controllerManager"] as const;
@@ -27,6 +27,8 @@ export const API_PORT = 6443;
 export const ETCD_CLIENT_PORT = 2379;
 export const ETCD_PEER_PORT = 2380;
 export const ETCD_VOLUME = "data";
+/** Those that an etcd member can have. */
+export const MEMBER_ORDINALS: readonly number[] = [0, 1, 2, 3, 4];
 
 export const ROLE_NAMES: Readonly<Record<Role, string>> = {
   etcd: "etcd",
@@ -85,6 +87,11 @@ export function peerUrl(tenant: Tenant, pod: string): string {
 
 export function claimName(tenant: Tenant, ordinal: number): string {
   return `${ETCD_VOLUME}-${memberName(tenant, ordinal)}`;
+}
+
+/** Labels alone do not tell: a copy of a claim, such as a backup, has them too. */
+export function isMemberClaim(tenant: Tenant, { metadata }: KubeObject): boolean {
+  return MEMBER_ORDINALS.some((ordinal) => claimName(tenant, ordinal) === metadata.name);
 }
 
 /** The number at the end of a StatefulSet's Pod's or claim's name. */

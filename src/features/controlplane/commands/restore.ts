@@ -12,7 +12,16 @@ import { formatSelector, fromLabels } from "../../../kube/selectors.ts";
 import { pause } from "../../../kube/time.ts";
 import { conditionOf } from "../../../runtime/api/resource.ts";
 import { NestedControlPlane } from "../api/control-plane.ts";
-import { claimName, RESTORING, ROLES, roleLabels, type Tenant, tenantLabels, workloadName } from "../api/names.ts";
+import {
+  claimName,
+  isMemberClaim,
+  RESTORING,
+  ROLES,
+  roleLabels,
+  type Tenant,
+  tenantLabels,
+  workloadName,
+} from "../api/names.ts";
 import { troubleOf } from "../pods.ts";
 import { RECEIVER, restorePod, restorePodName, type Upload } from "./restore-pod.ts";
 import { etcdStatefulSet, verifySnapshot } from "./snapshot.ts";
@@ -125,7 +134,9 @@ async function deleteOtherVolumes(restore: Restore): Promise<void> {
   const { client, tenant } = restore;
   await until(restore, "the other members' volumes to go", async () => {
     const claims = await client.list(PersistentVolumeClaim, selecting(tenant, roleLabels(tenant, "etcd")));
-    const others = claims.filter(({ metadata }) => metadata.name !== claimName(tenant, 0));
+    const others = claims.filter(
+      (claim) => isMemberClaim(tenant, claim) && claim.metadata.name !== claimName(tenant, 0),
+    );
     for (const { metadata } of others)
       if (!metadata.deletionTimestamp) await client.delete(PersistentVolumeClaim, metadata);
     return others[0] && `PersistentVolumeClaim ${others[0].metadata.name} is still there.`;

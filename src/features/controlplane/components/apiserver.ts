@@ -46,7 +46,7 @@ function storeOf(plane: Plane, view: View): Store {
   }));
   const hosts = addresses.map(({ host }) => host);
   const fault = storeFault(status, hosts);
-  const message = etcd ? `${describe(etcd)} ${fault}.` : "The control plane's NestedEtcd does not exist yet.";
+  const message = etcd ? `${describe(etcd)} ${fault}.` : "The control plane has no NestedEtcd of its own yet.";
   const own = status.clientCertificateSecret;
   const trust = own ? { name: own, key: "ca.crt" } : { name: secretName(plane, "etcdAuthority"), key: "tls.crt" };
   return {
@@ -151,7 +151,7 @@ export function apiServerController(settings: Settings): Controller {
       );
       const { monitors, warnings } = monitoring(plane, view);
       return {
-        children: [serviceOf(plane, component), ...children, ...monitors],
+        children: [serviceOf(plane, component, settings), ...children, ...monitors],
         keep,
         warnings,
         report(view) {

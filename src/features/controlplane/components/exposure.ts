@@ -9,10 +9,11 @@ import type { ApiServerSpec } from "../api/components.ts";
 import { API_PORT, COMPONENT_NAME_LABEL, roleLabels, secretName, serviceHost, workloadName } from "../api/names.ts";
 import { knownEndpoint } from "../cluster-api.ts";
 import type { Plane } from "../plane.ts";
-import { patched } from "./patches.ts";
+import type { Settings } from "../settings.ts";
+import { patchedService } from "./patches.ts";
 import { metadataOf } from "./workload.ts";
 
-export function serviceOf(plane: Plane, { metadata, spec }: Custom<ApiServerSpec>): Service {
+export function serviceOf(plane: Plane, { metadata, spec }: Custom<ApiServerSpec>, { policy }: Settings): Service {
   const { type = "ClusterIP", host, nodePort, annotations } = spec.service ?? {};
   if (type === "NodePort" && !host && !plane.statedEndpoint) {
     throw new Refusal({
@@ -33,7 +34,7 @@ export function serviceOf(plane: Plane, { metadata, spec }: Custom<ApiServerSpec
       ports: [{ name: "api", port: API_PORT, protocol: "TCP", targetPort: "api", nodePort }],
     },
   });
-  return patched(service, spec.patches);
+  return patchedService(service, spec.patches, policy.trusts(plane.namespace));
 }
 
 /** Undefined until Kubernetes or the cloud has given the Service its address. */

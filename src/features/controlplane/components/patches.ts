@@ -6,6 +6,7 @@ import { admit } from "../../../runtime/api/admit.ts";
 import { core } from "../../../runtime/api/fields.ts";
 import { structural } from "../../../runtime/api/structural.ts";
 import { Refusal } from "../../../runtime/problems.ts";
+import { ASK_FOR_TRUST } from "../../../workloads/node-access.ts";
 
 /** The fields that the operator depends on. Where one is a map, a patch may add to it. */
 const PROTECTED = {
@@ -92,4 +93,18 @@ export function patched<T extends StatefulSet | Service>(object: T, patches: rea
     (result, patch, i) => (kindOf(patch) === kind ? applyOne(kind, result, patch, i) : result),
     object,
   );
+}
+
+export function patchedService(
+  service: Service,
+  patches: readonly JsonObject[] | undefined,
+  trusted: boolean,
+): Service {
+  const result = patched(service, patches);
+  if (trusted || !result.spec?.externalIPs?.length) return result;
+  throw new Refusal({
+    field: "spec.patches[].spec.externalIPs",
+    problem: "takes every node's traffic to those addresses, which the tenant policy forbids",
+    remedy: ASK_FOR_TRUST,
+  });
 }

@@ -5,7 +5,16 @@ import { PersistentVolumeClaim, Pod, Secret } from "../../../kube/kinds.ts";
 import type { KubeObject } from "../../../kube/objects.ts";
 import type { ReconcileEffects } from "../../../runtime/controller.ts";
 import type { View } from "../../../runtime/view.ts";
-import { memberHost, memberName, ordinalOf, peerUrl, type SecretRole, secretName, type Tenant } from "../api/names.ts";
+import {
+  MEMBER_ORDINALS,
+  memberHost,
+  memberName,
+  ordinalOf,
+  peerUrl,
+  type SecretRole,
+  secretName,
+  type Tenant,
+} from "../api/names.ts";
 import { isReady, podsOf } from "../pods.ts";
 import { call, type EtcdTarget, etcdCredentials } from "./gateway.ts";
 import type { Member, Roster, Step } from "./membership.ts";
@@ -49,7 +58,7 @@ export function targetsOf(tenant: Tenant, view: View): [pod: string, target: Etc
 
 function memberOf(tenant: Tenant, { ID: id, name, peerURLs: [url = ""] = [], isLearner }: ListedMember): Member {
   const ordinal = ordinalOf(url.split(".")[0] ?? "");
-  if (url !== peerUrl(tenant, memberName(tenant, ordinal)))
+  if (!MEMBER_ORDINALS.includes(ordinal) || url !== peerUrl(tenant, memberName(tenant, ordinal)))
     throw new Error(`etcd has a member at ${url} that is not one of its Pods; remove it with etcdctl`);
   return { id, ordinal, learner: isLearner === true, started: Boolean(name) };
 }

@@ -67,8 +67,10 @@ function situationOf(wanted: number, { live, pods, claims, bootstrap, observed }
     uid,
     stopping: Boolean(deletionTimestamp),
   }));
-  // With no leader to ask the size stays as it is; and a cluster that is not running needs all its volumes for a quorum.
-  const assumedSize = live?.spec?.replicas || span(claimStates.filter(({ stopping }) => !stopping));
+  // With no leader to ask, the members are those last recorded: scaling the StatefulSet by hand may be what cost the
+  // quorum. A cluster that is not running needs all its volumes for one.
+  const recorded = live?.spec?.replicas ? bootstrap.ordinals.map((ordinal) => ({ ordinal })) : [];
+  const assumedSize = span(recorded.length > 0 ? recorded : claimStates.filter(({ stopping }) => !stopping));
   return {
     wanted,
     size: observed?.roster ? span(observed.roster.members) : assumedSize,
@@ -161,7 +163,7 @@ export function etcdController(settings: Settings): Controller {
       const unanswered = !situation.roster && pods.some(isReady);
       return {
         children: [
-          ...servicesOf(plane, component, situation.size),
+          ...servicesOf(plane, component, situation.size, settings),
           bootstrapMap(plane, bootstrapOf(situation, previous)),
           ...children,
         ],

@@ -13,6 +13,7 @@ import {
   ETCD_PEER_PORT,
   ETCD_VOLUME,
   etcdClientService,
+  MEMBER_ORDINALS,
   memberHost,
   memberName,
   peerUrl,
@@ -23,8 +24,9 @@ import {
   workloadName,
 } from "../api/names.ts";
 import type { Arguments, CommandLine } from "../components/arguments.ts";
-import { patched } from "../components/patches.ts";
+import { patchedService } from "../components/patches.ts";
 import { metadataOf, mounted, PKI_DIRECTORY as PKI, probes, type Workload } from "../components/workload.ts";
+import type { Settings } from "../settings.ts";
 import { atLeast } from "../versions.ts";
 import type { VolumeRecord } from "./membership.ts";
 
@@ -40,7 +42,12 @@ export function etcdAddresses(tenant: Tenant): NonNullable<EtcdStatus["addresses
   return [{ hostname: serviceHost(tenant, etcdClientService(tenant)), port: ETCD_CLIENT_PORT }];
 }
 
-export function servicesOf(tenant: Tenant, { metadata, spec }: Custom<EtcdSpec>, size: number): Service[] {
+export function servicesOf(
+  tenant: Tenant,
+  { metadata, spec }: Custom<EtcdSpec>,
+  size: number,
+  { policy }: Settings,
+): Service[] {
   const selector = { [COMPONENT_NAME_LABEL]: metadata.name, ...roleLabels(tenant, "etcd") };
   const client = { name: "client", port: ETCD_CLIENT_PORT, protocol: "TCP" };
   const peer = { name: "peer", port: ETCD_PEER_PORT, protocol: "TCP" };
@@ -53,7 +60,7 @@ export function servicesOf(tenant: Tenant, { metadata, spec }: Custom<EtcdSpec>,
     // With no other member to turn to, waiting for a probe would only lengthen each start.
     spec: { selector, ports: [client], publishNotReadyAddresses: size === 1 || undefined },
   });
-  return [peers, patched(clients, spec.patches)];
+  return [peers, patchedService(clients, spec.patches, policy.trusts(tenant.namespace))];
 }
 
 /** What a member with an empty volume needs to know. It is kept out of the Pod template, so changing it restarts nothing. */
@@ -91,7 +98,7 @@ function parseVolumes(text = "{}"): VolumeRecord {
 
 export function readBootstrap(map: ConfigMap | undefined): Bootstrap {
   const { cluster = "", state, volumes } = map?.data ?? {};
-  const ordinals = [...cluster.matchAll(/-(\d+)=/g)].map(([, ordinal]) => Number(ordinal));
+  const ordinals = MEMBER_ORDINALS.filter((ordinal) => cluster.includes(`-${ordinal}=`));
   return { ordinals, founded: state === "existing", volumes: parseVolumes(volumes) };
 }
 
