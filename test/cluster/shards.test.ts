@@ -120,6 +120,18 @@ describe("chosen shards", () => {
     await untilGone(client, ClusterRole, { name: `${namespace}-mover` });
   });
 
+  test("a resource that is deleted on its way to another shard leaves nothing cluster-wide behind", async () => {
+    const { namespace, shard, at, put, converge } = await setUp();
+    const a = await shard(`${SHARD}=a`);
+    await converge("mover", { clusterRole: true }, inShard("a"));
+    await a.program.stop();
+    await put("mover", { clusterRole: true }, inShard("b"));
+    await client.delete(Widget, at("mover"));
+    await shard(`${SHARD}=b`);
+    await untilGone(client, Widget, at("mover"));
+    expect(await client.get(ClusterRole, { name: `${namespace}-mover` })).toBeUndefined();
+  });
+
   test("two that overlap say so, and only one of them writes", async () => {
     const { shard, at, converge } = await setUp();
     const shards = [await shard(`${SHARD} in (a,b)`), await shard(`${SHARD} in (b,c)`)];

@@ -6,7 +6,7 @@ import { describe, type Kind, type KubeObject, keyOf, parseKey } from "../../kub
 import { formatSelector, fromLabels, labelOf } from "../../kube/selectors.ts";
 import type { ChildStore } from "../cache/child-store.ts";
 import { whenLoaded } from "../cache/loading.ts";
-import { Unreadable } from "../cache/watches.ts";
+import { Unreadable, unlessForbidden } from "../cache/watches.ts";
 import type { ChildSpec, Plan } from "../controller.ts";
 import { ISSUER, LIFETIME, OWNER, OWNER_KIND } from "../keys.ts";
 import type { Logger } from "../log.ts";
@@ -40,6 +40,11 @@ interface Step {
   readonly object: KubeObject;
 }
 
+/** One that is marked as a child, yet lies outside the cache, was made in another shard. */
+function isMarked(object: KubeObject | undefined): boolean {
+  return Boolean(object?.metadata.labels?.[OWNER_KIND]);
+}
+
 export class Applier {
   readonly #context: ApplyContext;
   /** When a certificate is next due, in milliseconds since the epoch. */
@@ -69,6 +74,13 @@ export class Applier {
 
   /** Deletes the children that the garbage collector would not, because they have no owner reference. */
   async deleteUnreferenced(): Promise<void> {
+    const { owner, view } = this.#context;
+    // A resource can be deleted before its new shard has relabelled its children.
+    const clusterWide = owner.shardKeys.length > 0 ? owner.controller.owns?.filter((kind) => !kind.namespaced) : [];
+    for (const kind of clusterWide ?? []) {
+      if (await whenLoaded(() => view.serves(kind) && unlessForbidden(() => view.store(kind, ""))))
+        await this.#gatherStrays(kind);
+    }
     for (const [store, child] of await this.#childrenExcept([])) {
       const { annotations } = child.metadata;
       if (annotations?.[OWNER] && annotations[LIFETIME] !== "retained") await this.#delete(store, child);
@@ -192,9 +204,10 @@ export class Applier {
       if (objection) this.#stepAside(step, objection);
       view.discovered(kind).set(key, live);
     }
-    if (steps.some(({ kind, key }) => view.discovered(kind).get(key)?.metadata.labels?.[OWNER_KIND]))
-      await this.#confirmShard();
-    for (const kind of view.listedKinds()) await this.#gatherStrays(kind);
+    if (steps.some(({ kind, key }) => isMarked(view.discovered(kind).get(key)))) await this.#confirmShard();
+    for (const kind of view.listedKinds()) {
+      if ([...view.discovered(kind).values()].some(isMarked)) await this.#gatherStrays(kind);
+    }
   }
 
   /** The shard that a resource has left may see its children go first, and must not take them back. */
@@ -206,11 +219,9 @@ export class Applier {
     if (!live || owner.shardKeys.some(differs)) throw new NotHeld();
   }
 
-  /** After a move between shards, relabels the children that are kept but not planned, so that they stay in sight. */
+  /** After a move between shards, relabels the children that this pass has not come across, so that they stay in sight. */
   async #gatherStrays(kind: Kind): Promise<void> {
     const { client, view, owner } = this.#context;
-    const moved = [...view.discovered(kind).values()].some((live) => live?.metadata.labels?.[OWNER_KIND]);
-    if (!moved) return;
     const store = view.store(kind, "");
     const labelSelector = formatSelector(fromLabels({ [OWNER_KIND]: owner.object.kind }));
     const options = { namespace: owner.object.metadata.namespace, labelSelector, metadataOnly: true };
