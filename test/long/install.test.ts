@@ -9,7 +9,7 @@ import { nodeObstacle } from "../../src/sandbox/node/namespaces.ts";
 import { startAsPods } from "../../src/sandbox/playground/pods.ts";
 import { isComplete, scoreOf } from "../../src/sandbox/playground/scoreboard.ts";
 import { findProgram, searchPath } from "../../src/sandbox/programs/source.ts";
-import { buildImages } from "../support/install/images.ts";
+import { buildImages, NODE_MAJOR } from "../support/install/images.ts";
 import { applyAsUser, untilGone, untilObject } from "../support/objects.ts";
 import { SIGNALBOX } from "../support/program.ts";
 import { program } from "../support/programs.ts";
@@ -149,10 +149,15 @@ describe.skipIf(!canBuild || (await nodeObstacle([], process.env)))(
       expect(imagesOf(injected)).toContainEqual(expect.stringContaining("opentelemetry-collector"));
 
       for (const pod of await podsIn("signalbox-system")) {
-        expect(await run("kubectl", "logs", "--namespace=signalbox-system", pod.metadata.name)).not.toMatch(
-          /forbidden|may not/i,
-        );
+        const log = await run("kubectl", "logs", "--namespace=signalbox-system", pod.metadata.name);
+        // The admission plugin learns of a new CRD within half a minute, and until then refuses references to its kind.
+        expect(log.replace(/.*cannot find RESTMapping.*/g, "")).not.toMatch(/forbidden|may not/i);
       }
+    });
+
+    test("the operator runs on the Dockerfile's version of Node.js", async () => {
+      const operator = ["--namespace=signalbox-system", "deployment/signalbox-collector"];
+      expect(await run("kubectl", "exec", ...operator, "--", "node", "--version")).toMatch(`v${NODE_MAJOR}.`);
     });
 
     test("no image lies outside the mirror", async () => {

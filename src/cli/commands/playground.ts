@@ -22,7 +22,7 @@ const FLAGS = {
   timeout: duration("with --once, how long to wait for that", "5m"),
   node: choice("whether the embedded cluster runs a node", ["auto", "required", "off"], "auto"),
   kubeconfig: optionalText("use this cluster, in a new namespace, and not an embedded one"),
-  nodeImage: text("with --kubeconfig, the Node.js image for the demo programs", "docker.io/library/node:24-alpine"),
+  nodeImage: text("with --kubeconfig, the Node.js image for the demo programs", "docker.io/library/node:26-alpine"),
   collectorImage: optionalText("with --kubeconfig, the collector's image"),
 };
 
