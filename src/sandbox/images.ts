@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { chmod, cp, mkdir, mkdtemp, readdir, readFile, rm, stat, symlink, writeFile } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, normalize } from "node:path";
 import { digest } from "../kube/json.ts";
 import { withLock } from "./claims.ts";
 import type { ImageSpec, SandboxImage } from "./cluster-api.ts";
@@ -71,7 +71,8 @@ async function librariesOf(path: string): Promise<string[]> {
   return listing.match(/\/\S+(?= \(0x)/g) ?? [];
 }
 
-async function assemble({ files }: ImageSpec, root: string): Promise<void> {
+/** Resolves to the folders in which it put libraries. */
+async function assemble({ files }: ImageSpec, root: string): Promise<string[]> {
   const libraries = (await Promise.all(Object.values(files).map(librariesOf))).flat();
   for (const folder of ["etc", "tmp"]) await mkdir(join(root, folder), { recursive: true });
   await chmod(join(root, "tmp"), 0o1777);
@@ -84,6 +85,7 @@ async function assemble({ files }: ImageSpec, root: string): Promise<void> {
   for (const applet of applets) {
     if (applet !== "busybox" && !files[`/bin/${applet}`]) await symlink("busybox", join(root, "bin", applet));
   }
+  return [...new Set(libraries.map((library) => dirname(normalize(library))))];
 }
 
 async function sha256Of(path: string): Promise<string> {
@@ -94,14 +96,16 @@ async function sha256Of(path: string): Promise<string> {
 
 /** Writes a Docker archive into an empty folder, and resolves to its path. The spec's name must have a tag. */
 export async function packImage(spec: ImageSpec, cwd: string): Promise<string> {
-  await assemble(spec, join(cwd, "root"));
+  const libraryFolders = await assemble(spec, join(cwd, "root"));
+  // A program that has been moved, such as conda's Node.js, no longer finds its libraries beside itself.
+  const Env = ["PATH=/usr/local/bin:/usr/bin:/bin", `LD_LIBRARY_PATH=${libraryFolders.join(":")}`];
   // A Pod may run as any user.
   const ownership = ["--owner=0", "--group=0", "--numeric-owner", "--mode=a+rX"];
   await execute(["tar", "--sort=name", "--mtime=@0", ...ownership, "-C", "root", "-cf", "layer.tar", "."], { cwd });
   const config = {
     architecture: ARCH,
     os: "linux",
-    config: { Env: ["PATH=/usr/local/bin:/usr/bin:/bin"], Entrypoint: spec.entrypoint, User: spec.user?.toString() },
+    config: { Env, Entrypoint: spec.entrypoint, User: spec.user?.toString() },
     rootfs: { type: "layers", diff_ids: [`sha256:${await sha256Of(join(cwd, "layer.tar"))}`] },
     history: [{ created_by: "the Signalbox sandbox" }],
   };
