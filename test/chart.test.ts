@@ -99,6 +99,13 @@ test("Fluentd reads FluentdConfigs unless told otherwise, with rights to match",
   ]);
 });
 
+test("the PodMonitor gives the job name that the alerts expect, in a release of any name", async () => {
+  const { one } = await chart({ "podMonitor.enabled": true });
+  expect(one("Deployment", "box").spec.template.metadata.labels[one("PodMonitor", "box").spec.jobLabel]).toBe(
+    "signalbox",
+  );
+});
+
 test("it renders the same every time", async () => {
   const values = {
     "crds.inChart": true,

@@ -6,6 +6,8 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- merge (include "signalbox.labels" . | fromYaml) .Values.podMonitor.labels | toYaml | nindent 4 }}
 spec:
+  # The alert rules expect the job "signalbox", whatever the release and its namespace are called.
+  jobLabel: app.kubernetes.io/name
   selector:
     matchLabels:
       {{- include "signalbox.labels" . | nindent 6 }}
