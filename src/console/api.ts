@@ -6,6 +6,8 @@ export interface ResourcePage {
   /** How many match the search. Only the first of them are sent. */
   readonly matching: number;
   readonly items: readonly Standing[];
+  /** Why the list may be incomplete or out of date. */
+  readonly notes: readonly string[];
 }
 
 export interface Flow {

@@ -31,10 +31,19 @@ test("each resource gets one state, and the worst come first", () => {
   ];
   expect(
     all
-      .map(standingOf)
+      .map((object) => standingOf(object))
       .sort(problemsFirst)
       .map(({ name, state }) => `${name} ${state}`),
   ).toEqual(["g Stalled", "f NotReady", "e Degraded", "d Pending", "c Warning", "b Paused", "a Ready"]);
+});
+
+test("a deletion that nobody finishes is pending, unless its clean-up has said why", () => {
+  const deleting = (ready) => {
+    const { metadata, ...rest } = resource("a", ["Ready", ready]);
+    return standingOf({ ...rest, metadata: { ...metadata, deletionTimestamp: "then", finalizers: ["example.com/f"] } });
+  };
+  expect(deleting("True")).toMatchObject({ state: "Pending", message: expect.stringContaining("example.com/f") });
+  expect(deleting("False")).toMatchObject({ state: "NotReady", message: "about Ready" });
 });
 
 test("of 10,000 resources one page is sent, and a search needs every word", () => {
@@ -67,19 +76,34 @@ test("rates are summed over Pods and signals, and a Pod that is new or restarted
   ]);
 });
 
-test("Leases show who holds what, leaving out a member that has gone", () => {
-  const group = (selector, claims, holderIdentity) => ({
-    metadata: {
-      annotations: {
-        "signalbox.dev/remit": JSON.stringify({ selector }),
-        "signalbox.dev/partitions": JSON.stringify(claims),
-      },
+test("a state's name finds that state alone", () => {
+  const all = [resource("a", ["Ready", "True"]), resource("b", ["Ready", "False"])].map((object) => standingOf(object));
+  const found = (text) => search(all, text).items.map(({ name }) => name);
+  expect(["ready", "NotReady thing", "ready notready"].map(found)).toEqual([["a"], ["b"], ["a", "b"]]);
+});
+
+const held = (holderIdentity) => ({ holderIdentity, renewTime: new Date(0).toISOString(), leaseDurationSeconds: 15 });
+const group = (remit, claims, holder) => ({
+  metadata: {
+    annotations: {
+      "signalbox.dev/remit": JSON.stringify({ kinds: ["Thing"], namespaces: [], ...remit }),
+      "signalbox.dev/partitions": JSON.stringify(claims),
     },
-    spec: { holderIdentity },
-  });
-  const member = { metadata: { name: "m1" }, spec: { holderIdentity: "pod-1" } };
-  expect(shardRows([group("a=b", {}, "pod-0"), group("", { m1: [1, 2], gone: [3] }), member])).toEqual([
+  },
+  spec: held(holder),
+});
+
+test("Leases show who holds what, leaving out a replica that has gone or fallen silent", () => {
+  const member = { metadata: { name: "m1" }, spec: held("pod-1") };
+  const leases = [group({ selector: "a=b" }, {}, "pod-0"), group({}, { m1: [1, 2], gone: [3] }), member];
+  expect(shardRows(leases, 1000)).toEqual([
     { selector: "a=b", replica: "pod-0", holds: "everything" },
     { selector: "all resources", replica: "pod-1", holds: "2 of 64 partitions" },
   ]);
+  expect(shardRows(leases, 16_000).map(({ holds }) => holds)).toEqual(["nothing", "nothing"]);
+});
+
+test("groups that differ in their kinds or namespaces say so", () => {
+  const leases = [group({ kinds: ["A", "B", "C"] }, {}, "pod-0"), group({ namespaces: ["shop"] }, {}, "pod-1")];
+  expect(shardRows(leases, 0).map(({ selector }) => selector)).toEqual(["A and 2 more", "Thing; in shop"]);
 });

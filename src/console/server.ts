@@ -3,7 +3,7 @@ import { createServer, type RequestListener, type ServerResponse } from "node:ht
 import { isIP } from "node:net";
 import { join } from "node:path";
 import { Inventory } from "../inspect/inventory.ts";
-import type { Standing, State } from "../inspect/standing.ts";
+import { STATES, type Standing, type State } from "../inspect/standing.ts";
 import { tolerate } from "../kube/errors.ts";
 import { Lease } from "../kube/kinds.ts";
 import { specialRange } from "../runtime/addresses.ts";
@@ -40,12 +40,15 @@ export interface ConsoleOptions {
   readonly pageFolder: string;
 }
 
-/** The resources that contain every word of the search, in any of their fields. */
-export function search(all: readonly Standing[], text: string): ResourcePage {
-  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+/** The resources that contain every word of the search, in any of their fields. A state's name picks that state. */
+export function search(all: readonly Standing[], text: string): Omit<ResourcePage, "notes"> {
+  const given = text.toLowerCase().split(/\s+/).filter(Boolean);
+  const states = STATES.filter((state) => given.includes(state.toLowerCase()));
+  const words = given.filter((word) => !states.some((state) => state.toLowerCase() === word));
   const counts: Partial<Record<State, number>> = {};
   for (const { state } of all) counts[state] = (counts[state] ?? 0) + 1;
   const matching = all.filter(({ kind, namespace, name, state, reason, message }) => {
+    if (states.length > 0 && !states.includes(state)) return false;
     const haystack =
       words.length > 0 ? `${kind} ${namespace ?? ""}/${name} ${state} ${reason} ${message}`.toLowerCase() : "";
     return words.every((word) => haystack.includes(word));
@@ -85,22 +88,20 @@ export async function startConsole(
   { features, address, pageFolder }: ConsoleOptions,
 ): Promise<number> {
   const { client, signal } = context;
-  const inventory = await Inventory.start(
-    context,
-    features.flatMap(({ resources }) => resources),
-  );
+  const inventory = await Inventory.start(context, features);
   const meter = new TrafficMeter(
     client,
     features.flatMap((feature) => feature.meter ?? []),
   );
   const traffic = throttled(() => meter.measure());
   const shards = throttled(async () =>
-    shardRows((await client.list(Lease, { labelSelector: ROLE }).catch(tolerate(403))) ?? []),
+    shardRows((await client.list(Lease, { labelSelector: ROLE }).catch(tolerate(403))) ?? [], Date.now()),
   );
   const json = (response: ServerResponse, value: unknown): void =>
     respond(response, 200, JSON.stringify(value), "application/json");
   const routes: Routes = {
-    "/api/resources": (response, query) => json(response, search(inventory.all(), query.get("q") ?? "")),
+    "/api/resources": (response, query) =>
+      json(response, { ...search(inventory.all(), query.get("q") ?? ""), notes: inventory.caveats() }),
     "/api/traffic": async (response) => json(response, await traffic()),
     "/api/shards": async (response) => json(response, await shards()),
   };

@@ -1,9 +1,19 @@
-// How one resource stands, from its status alone.
+// How one resource stands, from its status and its metadata.
 import { compareText } from "../kube/json.ts";
 import { type Custom, conditionOf } from "../runtime/api/resource.ts";
+import { MANAGE } from "../runtime/keys.ts";
 
 /** Worst first. */
-export const STATES = ["Stalled", "NotReady", "Degraded", "Pending", "Warning", "Paused", "Ready"] as const;
+export const STATES = [
+  "Stalled",
+  "NotReady",
+  "Degraded",
+  "Pending",
+  "Warning",
+  "Paused",
+  "Unmanaged",
+  "Ready",
+] as const;
 export type State = (typeof STATES)[number];
 
 export interface Standing {
@@ -27,7 +37,18 @@ type Verdict = Pick<Standing, "state" | "reason" | "message">;
 const UNSEEN =
   "No operator has reported on this version. Check that one runs, that its --controllers and selectors take this resource, and that the CRD is Signalbox's (--install-crds=adopt).";
 
-function verdictOn(object: Custom): Verdict {
+const UNMANAGED: Verdict = {
+  state: "Unmanaged",
+  reason: "Unmanaged",
+  message: `It is marked for another operator, or for none. The label ${MANAGE}=true hands it to Signalbox.`,
+};
+
+/** Who is meant to report on a resource: we are, another operator is, or nobody, as for a template. */
+export type Reporter = "signalbox" | "other" | "nobody";
+
+function verdictOn(object: Custom, reporter: Reporter): Verdict {
+  if (reporter === "other") return UNMANAGED;
+  if (reporter === "nobody") return { state: "Ready", reason: "Stored", message: "" };
   const isTrue = (type: string): boolean => conditionOf(object, type)?.status === "True";
   const from = (state: State, type: string): Verdict => {
     const { reason = "", message = "" } = conditionOf(object, type) ?? {};
@@ -35,9 +56,14 @@ function verdictOn(object: Custom): Verdict {
   };
   if (isTrue("Paused")) return from("Paused", "Paused");
   const ready = conditionOf(object, "Ready");
-  const { generation } = object.metadata;
-  if (!ready || (ready.observedGeneration ?? generation) !== generation)
-    return { state: "Pending", reason: "NotReconciled", message: UNSEEN };
+  const { generation, deletionTimestamp, finalizers = [] } = object.metadata;
+  const isCurrent = ready && (ready.observedGeneration ?? generation) === generation;
+  // A clean-up that fails says why in its own status.
+  if (deletionTimestamp && !(isCurrent && ready.status !== "True")) {
+    const message = `Its deletion waits for ${finalizers.join(" and ")}. Check that an operator runs; if Signalbox is gone for good, run signalbox uninstall.`;
+    return { state: "Pending", reason: "Deleting", message };
+  }
+  if (!isCurrent) return { state: "Pending", reason: "NotReconciled", message: UNSEEN };
   if (ready.status !== "True") return from(isTrue("Stalled") ? "Stalled" : "NotReady", "Ready");
   // Only a condition whose name says that true is good can be judged here.
   const unhealthy = object.status?.conditions?.find(
@@ -47,7 +73,7 @@ function verdictOn(object: Custom): Verdict {
   return isTrue("Warning") ? from("Warning", "Warning") : from("Ready", "Ready");
 }
 
-export function standingOf(object: Custom): Standing {
+export function standingOf(object: Custom, reporter: Reporter = "signalbox"): Standing {
   const { namespace, name } = object.metadata;
   const conditions = (object.status?.conditions ?? []).map(({ type, status, reason = "", message = "" }) => ({
     type,
@@ -55,7 +81,7 @@ export function standingOf(object: Custom): Standing {
     reason,
     message,
   }));
-  return { kind: object.kind, namespace, name, ...verdictOn(object), conditions };
+  return { kind: object.kind, namespace, name, ...verdictOn(object, reporter), conditions };
 }
 
 export function problemsFirst(a: Standing, b: Standing): number {

@@ -10,6 +10,7 @@ import type { Feature } from "../runtime/feature.ts";
 import { APPLIED, RELEASE, ROLE } from "../runtime/keys.ts";
 import { CONFIGURATION_KINDS } from "../runtime/webhook/registration.ts";
 import { servedAmong } from "./inventory.ts";
+import { runningOperators } from "./presence.ts";
 
 export interface Removal {
   readonly description: string;
@@ -20,6 +21,8 @@ export interface UninstallPlan {
   /** Holders of Leases that were renewed a moment ago. They would put everything back. */
   readonly running: readonly string[];
   readonly removals: readonly Removal[];
+  /** Where else an operator has left Leases. They are not among the removals. */
+  readonly otherNamespaces: readonly string[];
 }
 
 function deletion(client: Client, kind: Kind, object: KubeObject): Removal {
@@ -71,12 +74,6 @@ async function conversionRemovals(client: Client, resource: Resource): Promise<R
   ];
 }
 
-function isFresh({ spec }: Lease, now: number): boolean {
-  return (
-    Boolean(spec?.holderIdentity) && now < Date.parse(spec?.renewTime ?? "") + (spec?.leaseDurationSeconds ?? 0) * 1000
-  );
-}
-
 /** @param namespace The operator's own. */
 export async function planUninstall(
   client: Client,
@@ -98,13 +95,16 @@ export async function planUninstall(
   for (const controller of features.flatMap(({ controllers }) => controllers)) {
     if (served.includes(controller.resource)) removals.push(...(await finalizerRemovals(client, controller)));
   }
-  const leases = await client.list(Lease, ours);
-  removals.push(...leases.map((lease) => deletion(client, Lease, lease)));
-  removals.push(
-    ...(await client.list(Secret, { ...ours, metadataOnly: true })).map((secret) => deletion(client, Secret, secret)),
-  );
+  for (const kind of [Lease, Secret] as Kind[]) {
+    const objects = await client.list(kind, { ...ours, metadataOnly: true });
+    removals.push(...objects.map((object) => deletion(client, kind, object)));
+  }
+  const elsewhere = (await client.list(Lease, { labelSelector: ROLE, metadataOnly: true }).catch(tolerate(403))) ?? [];
   return {
     removals,
-    running: leases.filter((lease) => isFresh(lease, now)).map(({ spec }) => spec?.holderIdentity ?? ""),
+    running: await runningOperators(client, namespace, now),
+    otherNamespaces: [...new Set(elsewhere.flatMap(({ metadata }) => metadata.namespace ?? []))].filter(
+      (name) => name !== namespace,
+    ),
   };
 }

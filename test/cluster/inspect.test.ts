@@ -3,6 +3,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { OpenTelemetryCollector } from "../../src/features/collector/api/resource.ts";
+import { NestedClusterTemplate } from "../../src/features/controlplane/api/nested-cluster.ts";
 import { GrafanaFolder } from "../../src/features/grafana/api/dashboards.ts";
 import { Grafana } from "../../src/features/grafana/api/grafana.ts";
 import { TelemetryRoute } from "../../src/features/routing/api/route.ts";
@@ -17,8 +18,9 @@ import {
 import { manifest } from "../../src/kube/objects.ts";
 import { CustomResourceDefinition, crdName } from "../../src/runtime/crds/definition.ts";
 import { startCluster } from "../../src/sandbox/cluster.ts";
+import { grant } from "../support/identity.ts";
 import { applyAsUser, freshNamespace, mustGet, untilCondition, untilGone, untilObject } from "../support/objects.ts";
-import { startOperator } from "../support/operator.ts";
+import { installCrdsOf, startOperator } from "../support/operator.ts";
 import { Program, SIGNALBOX, signalbox } from "../support/program.ts";
 import { eventually } from "../support/wait.ts";
 
@@ -27,7 +29,6 @@ const { client } = cluster;
 const operator = await startOperator(cluster, {
   flags: { controllers: "collector,allocator,routing,grafana" },
   webhooks: true,
-  args: ["--leader-elect"],
 });
 afterAll(async () => {
   await operator.program.stop();
@@ -71,6 +72,24 @@ test("diff finds nothing in a converged cluster, and previews an edit without ma
   expect((await mustGet(client, Deployment, at("main-collector"))).spec).toEqual(before.spec);
 });
 
+test("diff -f counts the edited resource itself, and asks the API server whether it would take the edit", async () => {
+  const folder = (title) => manifest(GrafanaFolder, { metadata: at("edited"), spec: { instanceSelector: {}, title } });
+  const about = async (edit) => {
+    const { code, stdout } = await diffOf(edit, "-o", "json");
+    return [code, JSON.parse(stdout).changes];
+  };
+  const object = `GrafanaFolder ${namespace}/edited`;
+  expect(await about(folder("one"))).toEqual([1, [{ action: "create", object }]]);
+  await applyAsUser(client, GrafanaFolder, { ...folder("one"), metadata: { ...at("edited"), labels: { by: "hand" } } });
+  expect(await about(folder("one"))).toEqual([0, []]);
+  expect(await about(folder("two"))).toEqual([1, [{ action: "update", object, fields: [{ field: "spec.title" }] }]]);
+  expect(await about({ ...folder("one"), spec: { instanceSelector: { matchLabels: { a: "b" } } } })).toEqual([
+    2,
+    [{ action: "refused", object, why: expect.stringContaining("instanceSelector") }],
+  ]);
+  expect((await mustGet(client, GrafanaFolder, at("edited"))).spec.title).toBe("one");
+});
+
 test("diff exits with 2 for an edit that would be refused, and masks a Secret's values", async () => {
   const refused = await diffOf(
     manifest(OpenTelemetryCollector, { metadata: at("main"), spec: { config: config("missing") } }),
@@ -83,7 +102,8 @@ test("diff exits with 2 for an edit that would be refused, and masks a Secret's 
   const grafana = (password) => ({ metadata: at("g"), spec: { config: { security: { admin_password: password } } } });
   await applyAsUser(client, Grafana, grafana("old-secret"));
   await untilObject(client, Deployment, at("g-deployment"));
-  const { changes } = JSON.parse((await diffOf(manifest(Grafana, grafana("new-secret")), "-o", "json")).stdout);
+  const { stdout } = await diffOf(manifest(Grafana, grafana("new-secret")), "-o", "json");
+  const { changes } = JSON.parse(stdout);
   expect(changes.find(({ object }) => object.startsWith("Secret")).fields).toEqual([
     { field: "data.GF_SECURITY_ADMIN_PASSWORD", before: "***", after: "***" },
   ]);
@@ -124,9 +144,38 @@ test("diff names the CRDs that would go with a Helm release, and the old operato
     admissionReviewVersions: ["v1"],
     sideEffects: "None",
   };
-  await applyAsUser(client, ValidatingWebhookConfiguration, { metadata: { name: "old" }, webhooks: [webhook] });
-  expect(JSON.parse((await run("diff", "-o", "json")).stdout).hazards).toEqual([
+  const putCrd = (group, kind, annotations) => {
+    const plural = `${kind.toLowerCase()}s`;
+    const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }];
+    const spec = { group, scope: "Namespaced", names: { kind, plural }, versions };
+    return applyAsUser(client, CustomResourceDefinition, {
+      metadata: { name: `${plural}.${group}`, annotations },
+      spec,
+    });
+  };
+  await putCrd("example.com", "Companion", { "meta.helm.sh/release-name": "old-release" });
+  await putCrd("example.com", "Stranger", { "meta.helm.sh/release-name": "unrelated" });
+  await putCrd("opentelemetry.io", "Instrumentation");
+  const kind = {
+    apiVersion: "opentelemetry.io/v1",
+    kind: "Instrumentation",
+    plural: "instrumentations",
+    namespaced: true,
+  };
+  await eventually(() => applyAsUser(client, kind, { metadata: at("java") }));
+  // Another provider's, in a group that Cluster API's providers share.
+  const rules = [
+    { ...webhook.rules[0], apiGroups: ["controlplane.cluster.x-k8s.io"], resources: ["kubeadmcontrolplanes"] },
+  ];
+  const kubeadm = { ...webhook, rules, clientConfig: { service: { namespace: "capi", name: "kubeadm" } } };
+  await applyAsUser(client, ValidatingWebhookConfiguration, {
+    metadata: { name: "old" },
+    webhooks: [webhook, { ...kubeadm, name: "kubeadm.example.com" }],
+  });
+  expect(JSON.parse((await run("diff", "-o", "json", "-n", "default")).stdout).hazards).toEqual([
+    expect.stringMatching(/old-release would delete the CRD companions.*with it 0 resources\./),
     expect.stringMatching(/old-release would delete the CRD grafanas.*with it 1 resource\./),
+    expect.stringMatching(/instrumentations.opentelemetry.io has 1 resource, which Signalbox would not reconcile/),
     expect.stringMatching(/old.example.com .* still names Service old\/hooks, and refuses every request/),
   ]);
 });
@@ -143,6 +192,12 @@ test("status puts problems first, each with its remedy, and --watch shows the ne
   await eventually(() => expect(watcher.output).toContain("zz-broken"));
   await putCollector("arrived", { config: config("missing") });
   await eventually(() => expect(watcher.output).toMatch(/Stalled.* arrived /));
+  expect(watcher.output).toMatch(/^Unmanaged .* old .*signalbox.dev\/manage=true/m);
+
+  // A kind whose CRD arrives later. Nothing reconciles a template, so none is pending.
+  await installCrdsOf(cluster, [{ resources: [NestedClusterTemplate] }]);
+  await applyAsUser(client, NestedClusterTemplate, { metadata: at("late"), spec: { template: { spec: {} } } });
+  await eventually(() => expect(watcher.output).toMatch(/^Ready +NestedClusterTemplate .* late$/m));
   expect(await watcher.stop()).toBe(0);
 });
 
@@ -166,9 +221,33 @@ test("explain follows a Pod's telemetry through a collector and a route, and say
   expect((await run("explain", "service/app")).code).toBe(2);
 });
 
-test("uninstall waits for the operator to stop, removes only what would be in the way, and lets a namespace go", async () => {
+test("a team that may read only its namespace gets what can be told from there, and hears what is missing", async () => {
+  const { user, kubeconfig } = await cluster.createIdentity("team");
+  await grant(cluster, user, [{ apiGroups: ["*"], resources: ["*"], verbs: ["get", "list", "watch"] }], namespace);
+  const asTeam = (...args) => signalbox(...args, `--kubeconfig=${kubeconfig}`, "-n", namespace);
+  expect(await asTeam("explain", "pod/app")).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/yes +OpenTelemetryCollector \S+\/main.*Part of the answer is missing/s),
+  });
+  expect(await asTeam("status")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("zz-broken"),
+    stderr: expect.stringMatching(/may not list them: .*TelemetryGateway/),
+  });
+  expect(await asTeam("diff")).toMatchObject({ code: 2, stderr: expect.stringContaining("-n and --controllers") });
+});
+
+test("uninstall waits for the operator to stop, elected or not, removes only what would be in the way, and lets a namespace go", async () => {
   await applyAsUser(client, GrafanaFolder, { metadata: at("f"), spec: { instanceSelector: {} } });
   await client.patch(GrafanaFolder, at("f"), { metadata: { finalizers: ["operator.grafana.com/finalizer"] } });
+  expect(await run("uninstall")).toMatchObject({ code: 1, stderr: expect.stringContaining("still running") });
+  expect(await signalbox("uninstall", `--kubeconfig=${cluster.kubeconfig}`)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(` in ${operator.namespace})`),
+  });
+  await operator.program.stop();
+  await operator.start(["--leader-elect"]);
+  await eventually(() => expect(operator.program.output).toContain("leading"));
   expect(await run("uninstall")).toMatchObject({ code: 1, stderr: expect.stringContaining("still running") });
   await operator.program.stop();
 

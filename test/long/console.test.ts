@@ -1,4 +1,4 @@
-// The console of a running playground, in a real browser. SIGNALBOX_SCREENSHOT names a file for a picture of it.
+// The console of a running playground, in a real browser. SIGNALBOX_SCREENSHOTS names a folder for pictures of it.
 import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";
 import { afterAll, expect, test } from "vitest";
@@ -30,6 +30,10 @@ page.on("pageerror", (error) => errors.push(error));
 await page.goto(url);
 
 const texts = (selector) => page.locator(selector).allTextContents();
+async function photograph(name) {
+  const folder = process.env.SIGNALBOX_SCREENSHOTS;
+  if (folder) await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
+}
 const putRoute = (name, spec) => applyAsUser(client, TelemetryRoute, { metadata: { namespace: "search", name }, spec });
 
 test("it draws each team's data flowing to its own backend, and a backend that is down", async () => {
@@ -42,9 +46,9 @@ test("it draws each team's data flowing to its own backend, and a backend that i
       expect.arrayContaining(["shop", "playground/demo", expect.stringMatching(/^shop\/everything/)]),
     );
     expect(await texts("g.failing title")).toContain("search/archive: cold");
+    expect(await texts("g.mixed title")).toContain("signalbox-system/telemetry-agent");
   }, 300_000);
-  if (process.env.SIGNALBOX_SCREENSHOT)
-    await page.screenshot({ path: process.env.SIGNALBOX_SCREENSHOT, fullPage: true });
+  await photograph("console");
 });
 
 test("a message that holds markup is shown as text", async () => {
@@ -78,8 +82,11 @@ test("of 10,000 resources it draws a hundred, and search finds any one", async (
   );
   await page.fill("#search", "GrafanaFolder");
   await eventually(async () => expect(await texts("#matching")).toEqual(["the first 100 of 10,000"]));
+  await photograph("crowded");
   await page.fill("#search", "folder-9876");
   await eventually(async () => expect(await texts("#resources tbody td:nth-child(4)")).toEqual(["folder-9876"]));
+  await page.click("#counts .Stalled");
+  await eventually(async () => expect(await texts("#resources tbody td:nth-child(4)")).toEqual(["typo"]));
 });
 
 test("it asked nothing of any other server, met no error, and refuses writes", async () => {

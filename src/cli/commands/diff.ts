@@ -24,6 +24,7 @@ export const define: DefineCommand = (command) => {
     const result = await diff({ client, features, namespace, edits, now: Date.now() });
     process.stdout.write(output === "json" ? asJson(result) : formatDiff(result));
     if (edits && result.diagnostics.some(({ severity }) => severity === "error")) return EXIT.failed;
+    if (result.changes.some(({ action }) => action === "refused")) return EXIT.failed;
     return result.changes.length > 0 ? EXIT.different : EXIT.same;
   };
   return (invocation) =>

@@ -1,6 +1,5 @@
-import { explain, formatExplanation } from "../../inspect/explain.ts";
+import { explain, formatExplanation, viewForExplaining } from "../../inspect/explain.ts";
 import { Pod } from "../../kube/kinds.ts";
-import { clusterBacking, Snapshot } from "../../runtime/render/snapshot.ts";
 import type { DefineCommand } from "../command.ts";
 import { addFlags, optionalText, UsageError } from "../flags.ts";
 import { addInspectionFlags, asJson, TEXT_OR_JSON } from "../inspection.ts";
@@ -23,8 +22,7 @@ export const define: DefineCommand = (command) => {
     const namespace = podNamespace ?? currentNamespace;
     const pod = await client.get(Pod, { namespace, name });
     if (!pod) throw new Error(`There is no Pod ${name} in the namespace ${namespace}. Name another with -n.`);
-    const view = new Snapshot([], clusterBacking(client), Date.now()).view(() => {});
-    const explanation = await explain(pod, features, view);
+    const explanation = await explain(pod, features, viewForExplaining(client, Date.now()));
     process.stdout.write(output === "json" ? asJson(explanation) : formatExplanation(pod, explanation));
     return 0;
   };

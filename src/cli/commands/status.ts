@@ -1,6 +1,6 @@
 import { Inventory } from "../../inspect/inventory.ts";
 import type { Standing } from "../../inspect/standing.ts";
-import { formatColumns } from "../../inspect/text.ts";
+import { formatColumns, printable } from "../../inspect/text.ts";
 import { pause } from "../../kube/time.ts";
 import type { DefineCommand } from "../command.ts";
 import { addFlags, toggle } from "../flags.ts";
@@ -30,22 +30,25 @@ export const define: DefineCommand = (command) => {
   return async (invocation) => {
     const { onlyNamespace, output, watch } = read(invocation.environment);
     const inspection = await connect(invocation);
-    const inventory = await Inventory.start(
-      inspection,
-      inspection.features.flatMap(({ resources }) => resources),
-      onlyNamespace,
-    );
-    if (inventory.unreadable.length > 0)
-      console.error(`warning: left out, since you may not list them: ${inventory.unreadable.sort().join(", ")}`);
+    const inventory = await Inventory.start(inspection, inspection.features, onlyNamespace);
+    let warned = "";
     let [shown, printed]: [readonly Standing[] | undefined, string] = [undefined, ""];
     do {
       if (shown !== inventory.all()) {
         shown = inventory.all();
         const text = output === "json" ? asJson(shown) : formatTable(shown);
-        if (text !== printed && watch) console.clear();
-        if (text !== printed) process.stdout.write(text);
-        printed = text;
+        if (text !== printed) {
+          if (watch) console.clear();
+          process.stdout.write(text);
+          [printed, warned] = [text, ""];
+        }
       }
+      const warnings = inventory
+        .caveats()
+        .map((caveat) => `warning: ${printable(caveat)}\n`)
+        .join("");
+      if (warnings !== warned) process.stderr.write(warnings || "The list is current again.\n");
+      warned = warnings;
       if (watch) await pause(REDRAW_MS, invocation.signal);
     } while (watch && !invocation.signal.aborted);
     return 0;

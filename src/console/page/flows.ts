@@ -22,9 +22,15 @@ function total(flows: readonly Flow[], field: "sent" | "failed" | "queued"): num
   return flows.reduce((sum, flow) => sum + flow[field], 0);
 }
 
+function isFailing({ sent, failed, queued }: Flow): boolean {
+  return failed > 0 || (queued > 0 && sent === 0);
+}
+
+/** One backend that is down must not make a shared collector look down too. */
 function healthOf(flows: readonly Flow[]): string {
-  if (flows.some(({ sent, failed, queued }) => failed > 0 || (queued > 0 && sent === 0))) return "failing";
-  return total(flows, "sent") > 0 ? "flowing" : "idle";
+  const isFlowing = flows.some((flow) => flow.sent > 0 && !isFailing(flow));
+  if (flows.some(isFailing)) return isFlowing ? "mixed" : "failing";
+  return isFlowing ? "flowing" : "idle";
 }
 
 function rateText(flows: readonly Flow[]): string {
@@ -41,7 +47,7 @@ function grouped(flows: readonly Flow[], keyOf: (flow: Flow) => string): [string
 
 export function flowPicture(all: readonly Flow[]): Content[] {
   if (all.length === 0) return [faint("No collector has exported anything yet.")];
-  const weight = (flow: Flow): number => (healthOf([flow]) === "failing" ? Number.MAX_VALUE : flow.sent);
+  const weight = (flow: Flow): number => (isFailing(flow) ? Number.MAX_VALUE : flow.sent);
   const chosen = new Set(all.toSorted((a, b) => weight(b) - weight(a)).slice(0, MOST_FLOWS));
   const flows = all.filter((flow) => chosen.has(flow));
   const nodes = new Map(

@@ -18,21 +18,32 @@ function drawTraffic({ flows, targets, notes }: Traffic): void {
     collector,
     [html("meter", { value: count, max: fullest[0]?.targets || 1 }), String(count)],
   ]);
-  show("targets", table(["Allocator", "Collector", "Targets"], rows, "No target allocator is running."));
+  show(
+    "targets",
+    table(["Allocator", "Collector", "Targets"], rows, "No target allocator is running."),
+    ...(targets.length > rows.length ? [faint(`The ${rows.length} fullest of ${targets.length} collectors.`)] : []),
+  );
 }
 
 function drawShards(shards: readonly ShardRow[]): void {
   const rows = shards.map(({ selector, replica, holds }) => [selector, replica, holds]);
-  show("shards", table(["Selector", "Replica", "Holds"], rows, "No replica holds a Lease, so the work is not split."));
+  show("shards", table(["Work", "Replica", "Holds"], rows, "The work is not split among replicas."));
 }
 
-function drawResources({ counts, matching, items }: ResourcePage): void {
-  show(
-    "counts",
-    ...Object.entries(counts).map(([state, count]) =>
-      html("span", { class: state }, `${count.toLocaleString("en")} ${state}`),
-    ),
-  );
+function countButton(state: string, count: number): HTMLElement {
+  const attributes = { type: "button", class: state, title: "List only these" };
+  const button = html("button", attributes, `${count.toLocaleString("en")} ${state}`);
+  button.addEventListener("click", () => {
+    searchBox.value = state;
+    searchBox.dispatchEvent(new Event("input"));
+    searchBox.focus();
+  });
+  return button;
+}
+
+function drawResources({ counts, matching, items, notes }: ResourcePage): void {
+  show("caveats", ...notes.map((note) => html("p", { class: "Warning" }, note)));
+  show("counts", ...Object.entries(counts).map(([state, count]) => countButton(state, count)));
   show(
     "matching",
     matching > items.length ? `the first ${items.length} of ${matching.toLocaleString("en")}` : String(matching),
@@ -49,9 +60,20 @@ function drawResources({ counts, matching, items }: ResourcePage): void {
       ...lines,
     ) as HTMLDetailsElement;
     details.addEventListener("toggle", () => (details.open ? unfolded.add(id) : unfolded.delete(id)));
-    return [html("span", { class: state }, state), kind, namespace, name, details];
+    return [
+      html("span", { class: state }, state),
+      kind,
+      ...[namespace, name].map((text) => html("span", { class: "name" }, text)),
+      details,
+    ];
   });
-  show("resources", table(["State", "Kind", "Namespace", "Name", "Message"], rows, "No resource matches."));
+  show(
+    "resources",
+    table(["State", "Kind", "Namespace", "Name", "Message"], rows, "No resource matches."),
+    ...(matching > rows.length
+      ? [faint(`And ${(matching - rows.length).toLocaleString("en")} more. Narrow the search to see them.`)]
+      : []),
+  );
 }
 
 /** Keeps one part of the page current, and returns a function that refreshes it at once. */

@@ -12,13 +12,14 @@ import { type FieldChange, fieldChanges, withoutAbandoned } from "./fields.ts";
 const WORKLOADS = new Set(["Deployment", "StatefulSet", "DaemonSet"]);
 
 export interface Change {
-  readonly action: "create" | "update" | "replace" | "delete" | "blocked";
+  readonly action: "create" | "update" | "replace" | "delete" | "blocked" | "refused";
   readonly object: string;
-  readonly owner: string;
+  /** Absent for a resource that is itself edited. */
+  readonly owner?: string;
   readonly fields?: readonly FieldChange[];
   /** The Pods that would be restarted or removed. */
   readonly pods?: readonly string[];
-  /** Why it is blocked. */
+  /** Why it is blocked or refused. */
   readonly why?: string;
 }
 

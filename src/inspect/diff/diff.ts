@@ -1,8 +1,8 @@
 // What Signalbox would change in a live cluster. Nothing here writes.
 import type { Client } from "../../kube/client.ts";
-import { tolerate } from "../../kube/errors.ts";
+import { hasCode, tolerate } from "../../kube/errors.ts";
 import { sameJson } from "../../kube/json.ts";
-import { describe, type KubeObject } from "../../kube/objects.ts";
+import { describe, isKind, type KubeObject } from "../../kube/objects.ts";
 import type { Custom, Resource } from "../../runtime/api/resource.ts";
 import { whenLoaded } from "../../runtime/cache/loading.ts";
 import type { Controller } from "../../runtime/controller.ts";
@@ -16,6 +16,7 @@ import { diagnosticsOf } from "../../runtime/render/render.ts";
 import { clusterBacking, Snapshot } from "../../runtime/render/snapshot.ts";
 import { servedAmong } from "../inventory.ts";
 import { type Change, changeTo, deletionOf } from "./changes.ts";
+import { changeToResource, edited } from "./edits.ts";
 import { hazardsOf } from "./hazards.ts";
 
 export interface Diff {
@@ -33,16 +34,6 @@ export interface DiffOptions {
   /** Preview these, as if they had been applied, and leave out whatever they do not affect. */
   readonly edits?: Manifests;
   readonly now: number;
-}
-
-function overlaid(live: readonly KubeObject[], edits: readonly KubeObject[]): KubeObject[] {
-  const objects = new Map(live.map((object) => [describe(object), object as Custom]));
-  for (const edit of edits as Custom[]) {
-    const before = objects.get(describe(edit));
-    const metadata = { ...before?.metadata, ...edit.metadata, generation: (before?.metadata.generation ?? 0) + 1 };
-    objects.set(describe(edit), { ...edit, metadata, status: before?.status });
-  }
-  return [...objects.values()];
 }
 
 async function changesOf(
@@ -64,14 +55,25 @@ async function changesOf(
   return changes;
 }
 
-export async function diff({ client, features, namespace, edits, now }: DiffOptions): Promise<Diff> {
-  const live = new Map<Resource, KubeObject[]>();
-  for (const resource of await servedAmong(
-    client,
-    features.flatMap(({ resources }) => resources),
-  )) {
-    live.set(resource, await client.list(resource, { namespace }));
+async function liveResources(client: Client, resources: readonly Resource[], namespace?: string): Promise<Custom[]> {
+  const lists: Custom[][] = [];
+  try {
+    for (const resource of await servedAmong(client, resources)) lists.push(await client.list(resource, { namespace }));
+  } catch (error) {
+    if (!hasCode(error, 403)) throw error;
+    throw new Error(`${error.message}. Narrow the comparison with -n and --controllers.`, { cause: error });
   }
+  return lists.flat();
+}
+
+export async function diff({ client, features, namespace, edits, now }: DiffOptions): Promise<Diff> {
+  const resources = features.flatMap((feature) => feature.resources);
+  const resourceOf = (object: KubeObject): Resource | undefined =>
+    resources.find((resource): boolean => isKind(resource, object));
+  const strays = edits?.objects.some(
+    (object) => resourceOf(object)?.namespaced && object.metadata.namespace !== namespace,
+  );
+  const current = await liveResources(client, resources, strays ? undefined : namespace);
   const backing = clusterBacking(client);
   const skips = (controller: Controller, object: Custom): boolean =>
     isPaused(object) || isIgnored(controller, object) || Boolean(object.metadata.deletionTimestamp);
@@ -79,21 +81,27 @@ export async function diff({ client, features, namespace, edits, now }: DiffOpti
   const plan = (objects: readonly KubeObject[]): Promise<Prospect[]> =>
     preview({ controllers, objects, backing, now, skips });
 
-  const current = [...live.values()].flat();
+  const changes: Change[] = [];
   let prospects = await plan(current);
   if (edits) {
     const gist = ({ children, failure }: Prospect): unknown => [children.map(({ object }) => object), failure];
     const unedited = new Map(prospects.map((prospect) => [describe(prospect.owner.object), gist(prospect)]));
-    for (const object of edits.objects) unedited.delete(describe(object));
-    prospects = (await plan(overlaid(current, edits.objects))).filter(
+    const objects = new Map(current.map((object) => [describe(object), object]));
+    for (const edit of edits.objects as Custom[]) {
+      const [id, resource] = [describe(edit), resourceOf(edit)];
+      const wanted = edited(objects.get(id), edit);
+      const change = resource && (await changeToResource(client, resource, objects.get(id), wanted));
+      if (change) changes.push(change);
+      objects.set(id, wanted);
+      unedited.delete(id);
+    }
+    prospects = (await plan([...objects.values()])).filter(
       (prospect) => !sameJson(gist(prospect), unedited.get(describe(prospect.owner.object))),
     );
   }
 
   const existing = new ExistingChildren(new Snapshot([], backing, now));
-  const changes: Change[] = [];
   for (const prospect of prospects) changes.push(...(await changesOf(client, existing, prospect)));
-  const counts = new Map([...live].map(([resource, objects]) => [resource, objects.length]));
   const unchecked = ["CRDs and webhooks were not checked, since this user may not read them."];
   return {
     changes,
@@ -101,6 +109,6 @@ export async function diff({ client, features, namespace, edits, now }: DiffOpti
       ...(edits?.diagnostics ?? []),
       ...prospects.flatMap((prospect) => diagnosticsOf(prospect, edits?.placeOf ?? (() => undefined))),
     ],
-    hazards: edits ? [] : ((await hazardsOf(client, counts).catch(tolerate(403))) ?? unchecked),
+    hazards: edits ? [] : ((await hazardsOf(client, resources).catch(tolerate(403))) ?? unchecked),
   };
 }

@@ -5,6 +5,8 @@ import type { Path } from "../../kube/yaml.ts";
 import { withoutOurKeys } from "../../runtime/keys.ts";
 import { fieldName } from "../../runtime/problems.ts";
 
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
 export interface FieldChange {
   readonly field: string;
   readonly before?: unknown;
@@ -27,7 +29,7 @@ function between(before: unknown, after: unknown, path: Path): FieldChange[] {
 /** Without what the server keeps for itself, and without our own bookkeeping. */
 function substance(object: KubeObject): JsonObject {
   const { labels, annotations } = object.metadata;
-  const { "kubectl.kubernetes.io/last-applied-configuration": _, ...ownAnnotations } = withoutOurKeys(annotations);
+  const { [LAST_APPLIED]: _, ...ownAnnotations } = withoutOurKeys(annotations);
   const data = object.kind === "Secret" ? { data: (object as { data?: object }).data ?? {} } : {};
   return {
     ...object,

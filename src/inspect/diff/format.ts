@@ -23,7 +23,7 @@ function fieldLines({ field, before, after }: FieldChange): string[] {
 function changeLines({ action, object, owner, fields = [], pods, why }: Change): string[] {
   const fate = action === "delete" ? "removes" : "restarts";
   return [
-    `${action} ${object}, for ${owner}`,
+    `${action} ${object}${owner ? `, for ${owner}` : ""}`,
     ...(why ? [`  ${why}`] : []),
     ...fields.flatMap(fieldLines),
     ...(pods ? [`  This ${fate} ${counted(pods.length, "Pod")}${pods.length > 0 ? `: ${pods.join(", ")}` : ""}`] : []),
@@ -31,9 +31,10 @@ function changeLines({ action, object, owner, fields = [], pods, why }: Change):
 }
 
 export function formatDiff({ changes, diagnostics, hazards }: Diff): string {
-  const restarts = changes.flatMap(({ pods = [] }) => pods).length;
-  const templates = changes.filter(({ pods }) => pods).length;
-  const summary = `${counted(changes.length, "object")} would change, ${counted(templates, "pod template")} among them. ${counted(restarts, "Pod")} would restart.`;
+  const updates = changes.filter(({ action, pods }) => pods && action !== "delete");
+  const restarts = updates.flatMap(({ pods = [] }) => pods).length;
+  const removals = changes.flatMap(({ pods = [] }) => pods).length - restarts;
+  const summary = `${counted(changes.length, "object")} would change, ${counted(updates.length, "pod template")} among them. ${counted(restarts, "Pod")} would restart${removals > 0 ? `, and ${removals} would be removed` : ""}.`;
   const blocks = [
     ...changes.map(changeLines),
     diagnostics.map(formatDiagnostic),

@@ -1,35 +1,78 @@
 // What the old operator's installation has left that could do harm during a switch.
 import type { Client } from "../../kube/client.ts";
-import type { WebhookClientConfig } from "../../kube/generated/types.ts";
+import type { RuleWithOperations, WebhookClientConfig } from "../../kube/generated/types.ts";
 import type { ValidatingWebhookConfiguration } from "../../kube/kinds.ts";
-import { groupOf } from "../../kube/objects.ts";
+import { groupOf, type KubeObject } from "../../kube/objects.ts";
 import type { Resource } from "../../runtime/api/resource.ts";
 import { CustomResourceDefinition, crdName } from "../../runtime/crds/definition.ts";
 import { RELEASE, ROLE } from "../../runtime/keys.ts";
 import { CONFIGURATION_KINDS } from "../../runtime/webhook/registration.ts";
 import { counted } from "../text.ts";
 
+/** Every Cluster API provider keeps its kinds in the same groups, so there a group says nothing of whose a kind is. */
+const SHARED_GROUP = /\.cluster\.x-k8s\.io$/;
+
 function serverOf({ service, url = "" }: WebhookClientConfig): string {
   return service ? `Service ${service.namespace}/${service.name}` : new URL(url).origin;
 }
 
-async function crdHazards(client: Client, resource: Resource, count: number): Promise<string[]> {
-  const crd = await client.get(CustomResourceDefinition, { name: crdName(resource) });
+/** Whether a CRD of this name would be an old operator's: it is of one of our kinds, or beside one in its group. */
+function isReplaced(resources: readonly Resource[], name: string): boolean {
+  const group = name.slice(name.indexOf(".") + 1);
+  return resources.some((resource) =>
+    SHARED_GROUP.test(group) ? crdName(resource) === name : groupOf(resource) === group,
+  );
+}
+
+function releaseOf({ metadata }: KubeObject): string | undefined {
+  return metadata.annotations?.["meta.helm.sh/release-name"];
+}
+
+/** In all namespaces. */
+async function countOf(client: Client, { spec }: CustomResourceDefinition): Promise<number> {
+  const version = spec.versions.find(({ served, storage }) => served && storage) ?? spec.versions.find((v) => v.served);
+  if (!version) return 0;
+  const { kind, plural } = spec.names as { kind: string; plural: string };
+  const listed = { apiVersion: `${spec.group}/${version.name}`, kind, plural, namespaced: false };
+  return (await client.list(listed, { metadataOnly: true })).length;
+}
+
+async function hazardsOfCrd(client: Client, resources: readonly Resource[], name: string): Promise<string[]> {
+  const crd = await client.get(CustomResourceDefinition, { name });
   if (!crd) return [];
-  const { name, annotations = {} } = crd.metadata;
-  const release =
-    annotations["helm.sh/resource-policy"] === "keep" ? undefined : annotations["meta.helm.sh/release-name"];
+  const { annotations = {} } = crd.metadata;
+  const isOurs = resources.some((resource) => crdName(resource) === name);
+  const release = annotations["helm.sh/resource-policy"] === "keep" ? undefined : releaseOf(crd);
   const conversion = annotations[RELEASE] ? undefined : crd.spec.conversion?.webhook?.clientConfig;
+  // A list fails if it needs a conversion webhook that has already stopped.
+  const count = release || !isOurs ? await countOf(client, crd).catch(() => undefined) : 0;
+  const amount = count === undefined ? "its resources" : counted(count, "resource");
+  const keep = isOurs
+    ? "Run with --install-crds=adopt first."
+    : "To keep it, annotate it with helm.sh/resource-policy=keep.";
   return [
-    release &&
-      `Uninstalling the Helm release ${release} would delete the CRD ${name}, and with it ${counted(count, "resource")}. Run with --install-crds=adopt first.`,
+    release && `Uninstalling the Helm release ${release} would delete the CRD ${name}, and with it ${amount}. ${keep}`,
     conversion &&
+      isOurs &&
       `The CRD ${name} converts through ${serverOf(conversion)}, and breaks when that stops. --install-crds=adopt repoints it.`,
+    !isOurs &&
+      count &&
+      isReplaced(resources, name) &&
+      `The CRD ${name} has ${amount}, which Signalbox would not reconcile. Keep the old operator for that kind.`,
   ].flatMap((hazard) => hazard || []);
 }
 
-/** Webhooks on our API groups that are not ours, and every other webhook that the same servers answer. */
-async function webhookHazards(client: Client, groups: ReadonlySet<string>): Promise<string[]> {
+/** Of the old operators' CRDs, and of every other CRD in their Helm releases. */
+async function crdHazards(client: Client, resources: readonly Resource[]): Promise<string[]> {
+  const crds = await client.list(CustomResourceDefinition, { metadataOnly: true });
+  const replaced = crds.filter(({ metadata }) => isReplaced(resources, metadata.name));
+  const releases = new Set(replaced.flatMap((crd) => releaseOf(crd) ?? []));
+  const concerned = crds.filter((crd) => replaced.includes(crd) || releases.has(releaseOf(crd) ?? ""));
+  return (await Promise.all(concerned.map(({ metadata }) => hazardsOfCrd(client, resources, metadata.name)))).flat();
+}
+
+/** Webhooks on the old operators' kinds that are not ours, and every other webhook that the same servers answer. */
+async function webhookHazards(client: Client, resources: readonly Resource[]): Promise<string[]> {
   const lists = await Promise.all(
     Object.values(CONFIGURATION_KINDS).map((kind) => client.list(kind, { labelSelector: `!${ROLE}` })),
   );
@@ -40,19 +83,17 @@ async function webhookHazards(client: Client, groups: ReadonlySet<string>): Prom
       server: serverOf(webhook.clientConfig),
     })),
   );
-  const onOurGroups = webhooks.filter(({ rules }) =>
-    rules?.some(({ apiGroups }) => apiGroups?.some((group) => groups.has(group))),
-  );
+  const isOnReplaced = ({ apiGroups = [], resources: plurals = [] }: RuleWithOperations): boolean =>
+    apiGroups.some((group) => plurals.some((plural) => isReplaced(resources, `${plural}.${group}`)));
+  const servers = new Set(webhooks.filter(({ rules }) => rules?.some(isOnReplaced)).map(({ server }) => server));
   return webhooks
-    .filter(({ server }) => onOurGroups.some((other) => other.server === server))
+    .filter(({ server }) => servers.has(server))
     .map(({ name, place, server, failurePolicy }) => {
       const effect = failurePolicy === "Ignore" ? "is skipped" : "refuses every request";
-      return `The webhook ${name} in ${place} still names ${server}, and ${effect} once that stops. Delete it with the old operator.`;
+      return `The webhook ${name} in ${place} still names ${server}, and ${effect} once that stops. If that is the old operator, delete the webhook with it.`;
     });
 }
 
-/** @param counts How many resources there are of each kind that the cluster serves. */
-export async function hazardsOf(client: Client, counts: ReadonlyMap<Resource, number>): Promise<string[]> {
-  const crds = await Promise.all([...counts].map(([resource, count]) => crdHazards(client, resource, count)));
-  return [...crds.flat(), ...(await webhookHazards(client, new Set([...counts.keys()].map(groupOf))))];
+export async function hazardsOf(client: Client, resources: readonly Resource[]): Promise<string[]> {
+  return [...(await crdHazards(client, resources)), ...(await webhookHazards(client, resources))];
 }
