@@ -1,6 +1,7 @@
 // One resource of each feature, as it stands after some number of edits.
 import { OpenTelemetryCollector } from "../../src/features/collector/api/resource.ts";
 import { NestedControlPlane } from "../../src/features/controlplane/api/control-plane.ts";
+import { FluentdConfig } from "../../src/features/fluentd/api/fluentd-config.ts";
 import { GrafanaDatasource } from "../../src/features/grafana/api/content.ts";
 import { GrafanaDashboard } from "../../src/features/grafana/api/dashboards.ts";
 import { TelemetryRoute } from "../../src/features/routing/api/route.ts";
@@ -12,6 +13,11 @@ export interface Subject {
   readonly prefix: string;
   readonly resource: Resource;
   spec(name: string, edit: number): object;
+}
+
+/** What an edit leaves outside Kubernetes: in a dashboard's title, or in Fluentd's files. */
+export function markOf(name: string, edit: number): string {
+  return `${name}.${edit}`;
 }
 
 function collector(edit: number, receiver: string, body: object): object {
@@ -54,7 +60,7 @@ export const SUBJECTS: readonly Subject[] = [
   {
     prefix: "dashboard",
     resource: GrafanaDashboard,
-    spec: (uid, edit) => ({ instanceSelector, json: JSON.stringify({ uid, title: `${uid} ${edit}` }) }),
+    spec: (uid, edit) => ({ instanceSelector, json: JSON.stringify({ uid, title: markOf(uid, edit) }) }),
   },
   {
     prefix: "datasource",
@@ -62,6 +68,13 @@ export const SUBJECTS: readonly Subject[] = [
     spec: (name, edit) => ({
       instanceSelector,
       datasource: { name, type: "prometheus", url: `http://prometheus/${edit}` },
+    }),
+  },
+  {
+    prefix: "logs",
+    resource: FluentdConfig,
+    spec: (name, edit) => ({
+      fluentconf: `<filter **>\n  @type record_transformer\n  <record>\n    mark ${markOf(name, edit)}\n  </record>\n</filter>\n`,
     }),
   },
   { prefix: "plane", resource: NestedControlPlane, spec: () => ({}) },
