@@ -1,7 +1,7 @@
 // Bringing one thing in one instance to its desired state.
 import { describe } from "../../../kube/objects.ts";
 import type { AnyContentKind, Call, Desired, Extras } from "./kind.ts";
-import { FINALIZER, type Receipt } from "./ledger.ts";
+import { mayHaveWrittenUnrecorded, type Receipt } from "./ledger.ts";
 
 export interface Converged {
   readonly receipt: Receipt;
@@ -74,8 +74,7 @@ export async function converge(
     revision = revisionOf(desired, kind.stamp && stamp);
   }
 
-  // An earlier pass may have written it and crashed before it could record that, but then it left the finalizer.
-  const mayBeOurs = id === wantedId && same && call.object.metadata.finalizers?.includes(FINALIZER);
+  const mayBeOurs = id === wantedId && same && mayHaveWrittenUnrecorded(call.object);
   const adopted = found && !kind.isBlank && (previous ? previous.adopted : !mayBeOurs);
   const placed = { instance: call.target.key, id, revision, adopted: adopted || undefined, shared: previous?.shared };
   hooks.onReceipt(placed);

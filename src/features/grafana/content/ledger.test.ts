@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { winnerOver } from "./claims.ts";
-import { ledgerConditions, readLedger } from "./ledger.ts";
+import { FINALIZER, ledgerConditions, mayHaveWrittenUnrecorded, readLedger } from "./ledger.ts";
 
 const flag = fc.constantFrom(true, undefined);
 const receipt = fc.record({
@@ -33,4 +33,15 @@ test("a holder beats a newcomer, and of two holders the older wins", () => {
   expect(winnerOver(object, false, ["2026-01-03T00:00:00Z shop/c"])).toBe("shop/c");
   expect(winnerOver(object, true, ["2026-01-03T00:00:00Z shop/c"])).toBeUndefined();
   expect(winnerOver(object, true, ["2026-01-02T00:00:00Z shop/a"])).toBe("shop/a");
+});
+
+test.each([
+  [[], undefined, false],
+  [[FINALIZER], undefined, true],
+  [[FINALIZER], "ApplyFailed", true],
+  [[FINALIZER], "InstanceNotReady", false],
+  [[FINALIZER], "Reconciled", false],
+])("with the finalizers %j and the reason %s, an unrecorded write is possible: %s", (finalizers, reason, possible) => {
+  const status = reason && { conditions: [{ type: "Ready", reason }] };
+  expect(mayHaveWrittenUnrecorded({ metadata: { finalizers }, status })).toBe(possible);
 });

@@ -1,7 +1,7 @@
 // The record of what a resource has put into which instance. Only what is recorded is ever deleted.
 // It lives in a condition, because conditions are all that every kind's status keeps under grafana-operator's CRDs.
 import { compareText, groupBy } from "../../../kube/json.ts";
-import type { Custom } from "../../../runtime/api/resource.ts";
+import { type Custom, conditionOf } from "../../../runtime/api/resource.ts";
 import type { ConditionSpec } from "../../../runtime/controller.ts";
 
 export interface Receipt {
@@ -57,6 +57,12 @@ export function ledgerConditions(receipts: readonly Receipt[]): ConditionSpec[] 
 export function ledgerText({ status }: Pick<Custom, "status">): string {
   const conditions = (status?.conditions ?? []).filter(({ type }) => TYPE.test(type));
   return conditions.map(({ message }) => message).join(" ");
+}
+
+/** Whether the last pass was cut short before it could report, or got no answer to a write. */
+export function mayHaveWrittenUnrecorded(object: Custom): boolean {
+  const reason = conditionOf(object, "Ready")?.reason;
+  return Boolean(object.metadata.finalizers?.includes(FINALIZER)) && (!reason || reason === "ApplyFailed");
 }
 
 function unquote(quoted: string): string | undefined {
