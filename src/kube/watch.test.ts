@@ -80,7 +80,7 @@ test("a resumed watch lists only what it gained, and passes over the history tha
       ["ADDED", inPart("new", "later", "11")],
     ),
   ]);
-  const resume = { from: { resourceVersion: "5", ahead: [] }, gained: fromLabels({ part: "new" }) };
+  const resume = { from: { resourceVersion: "5", ahead: [] }, gained: fromLabels({ part: "new" })[0] };
   watch({ labelSelector: "part in (new,old)", resume });
   await eventually(() => expect(requests).toHaveLength(3));
   expect(seen).toEqual(["begin", "put listed", "synced", "put missed", "remove short-lived", "put later"]);

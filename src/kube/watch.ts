@@ -1,7 +1,7 @@
 import { type Client, type ListOptions, typed } from "./client.ts";
 import { ApiError, hasCode } from "./errors.ts";
 import type { Kind, KubeObject, Metadata } from "./objects.ts";
-import { formatSelector, matches, type Selector } from "./selectors.ts";
+import { formatSelector, matches, type Requirement, type Selector } from "./selectors.ts";
 import { backoff, pause } from "./time.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
@@ -17,13 +17,15 @@ export interface Position {
 
 /** What a follower is told. A list, and any later relist, comes as `begin`, one `put` for each object, then `synced`. */
 export interface Follower<T> {
-  begin?(): void;
+  begin?(partial?: boolean): void;
   put(object: T): void;
   /**
    * `resourceVersion` is the moment that the list shows. Objects that were not put since `begin` are gone, unless it was
    * only a list of what a {@link Resumption} gained.
    */
   synced?(resourceVersion: string, partial?: boolean): void;
+  /** Instead of `put`, for a version that is older than a list: if that list did not show the object, it is gone. */
+  overtaken?(object: T): void;
   reached?(position: Position): void;
   /** The object was deleted, or no longer matches the selector. */
   remove(object: T): void;
@@ -37,7 +39,7 @@ export interface Follower<T> {
 export interface Resumption {
   readonly from: Position;
   /** Picks out what only the new selector selects, if there is any. */
-  readonly gained?: Selector;
+  readonly gained?: Requirement;
 }
 
 export interface FollowOptions extends ListOptions {
@@ -74,7 +76,7 @@ async function list<T extends KubeObject>(
 ): Promise<string> {
   const labelSelector = [options.labelSelector, formatSelector(part ?? [])].filter(Boolean).join(",");
   let resourceVersion = "";
-  follower.begin?.();
+  follower.begin?.(part !== undefined);
   for await (const page of client.pages(kind, {
     ...options,
     labelSelector,
@@ -134,7 +136,7 @@ export async function follow<T extends KubeObject>(
 ): Promise<void> {
   const { signal } = options;
   let position = options.resume?.from;
-  let unlisted = options.resume?.gained;
+  let unlisted = options.resume?.gained && [options.resume.gained];
   let failures = 0;
 
   const catchUp = async (): Promise<Position> => {
@@ -150,7 +152,8 @@ export async function follow<T extends KubeObject>(
     if (type === "ERROR") throw new ApiError(object.code ?? 500, object.message ?? "the watch failed", object.reason);
     position = advanced(position as Position, object.metadata.resourceVersion ?? "");
     if (type === "DELETED") follower.remove(slim(kind, object));
-    else if (type !== "BOOKMARK" && !isOvertaken(position, object.metadata)) follower.put(slim(kind, object));
+    else if (type !== "BOOKMARK")
+      follower[isOvertaken(position, object.metadata) ? "overtaken" : "put"]?.(slim(kind, object));
     follower.reached?.(position);
   };
 

@@ -34,8 +34,10 @@ test("while a store lists what it has gained, it answers for the rest, and what 
   expect(() => store.require(namespace, { part: "b" })).not.toThrow();
   expect(() => store.require(namespace, { part: "c" })).toThrow("not loaded");
   expect(() => store.require(namespace)).toThrow("not loaded");
+  select(["b", "c", "d"]);
+  expect(() => store.require(namespace, { part: "b" })).not.toThrow();
   await store.listed();
-  expect([...store.keys()]).toEqual([`${namespace}/b`, `${namespace}/c`]);
+  expect([...store.keys()]).toEqual(["b", "c", "d"].map((name) => `${namespace}/${name}`));
 });
 
 test("a store agrees with the server while objects and its own selector keep changing", async () => {

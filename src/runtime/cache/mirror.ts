@@ -16,6 +16,14 @@ function isOlder(version: string | undefined, than: string | undefined): boolean
   return Number(version) < Number(than);
 }
 
+/** How to go on when the selector changes, if it is possible without listing everything. */
+function resumptionAfter(earlier: Resumption | undefined, before: Selector, after: Selector): Resumption | undefined {
+  const [added, lost] = [addedValues(before, after), addedValues(after, before)];
+  if (!earlier || !added || (earlier.gained && earlier.gained.key !== added.key)) return undefined;
+  const values = [...(earlier.gained?.values ?? []), ...added.values].filter((value) => !lost?.values.includes(value));
+  return { from: earlier.from, gained: values.length > 0 ? { ...added, values } : undefined };
+}
+
 /**
  * Keeps a copy of the objects of one kind within a scope, which can change while it runs. Subclasses decide how they
  * are stored. The answers to our own writes go in at once, so a pass never acts on what an earlier one replaced.
@@ -48,21 +56,19 @@ export abstract class Mirror<T extends KubeObject> {
     const [before, selector] = [this.#selector, scope?.selector ?? []];
     this.#selector = selector;
     const reselected = formatSelector(selector) !== formatSelector(before);
-    const added = reselected ? addedValues(before, selector) : undefined;
-    const gained = added?.values.length ? [added] : undefined;
     for (const [namespace, watch] of [...this.#watches]) {
       if (wanted.has(namespace) && !reselected) continue;
       watch.stop();
       this.#watches.delete(namespace);
       this.#lists.delete(namespace);
-      const from = watch.position;
+      const resume = resumptionAfter(watch.resumption, before, selector);
       if (!wanted.has(namespace)) this.#sweep(namespace, new Set());
-      else if (added && from) this.#watches.set(namespace, this.#watch(namespace, { from, gained }));
+      else if (resume) this.#watches.set(namespace, this.#watch(namespace, resume));
     }
     for (const namespace of wanted) {
       if (!this.#watches.has(namespace)) this.#watches.set(namespace, this.#watch(namespace));
     }
-    if (added && addedValues(selector, before)?.values.length) this.#dropUnselected();
+    if (addedValues(selector, before)?.values.length) this.#dropUnselected();
   }
 
   /** Resolves once every first list that is under way has arrived or failed. */
@@ -167,6 +173,12 @@ export abstract class Mirror<T extends KubeObject> {
         const key = keyOf(metadata);
         this.#inTurn(key, () => {
           if (!isOlder(metadata.resourceVersion, this.versionOf(key))) this.remove(key, "event");
+        });
+      },
+      overtaken: ({ metadata }) => {
+        const key = keyOf(metadata);
+        this.#inTurn(key, () => {
+          if (isOlder(this.versionOf(key), metadata.resourceVersion)) this.remove(key, "event");
         });
       },
       synced: (_, partial) => {

@@ -1,8 +1,8 @@
 import type { Client } from "../../kube/client.ts";
 import { hasCode, messageOf } from "../../kube/errors.ts";
 import type { Kind, KubeObject, Labels } from "../../kube/objects.ts";
-import { matches, type Selector } from "../../kube/selectors.ts";
-import { type Follower, type FollowOptions, follow, type Position } from "../../kube/watch.ts";
+import { matches, type Requirement } from "../../kube/selectors.ts";
+import { type Follower, type FollowOptions, follow, type Position, type Resumption } from "../../kube/watch.ts";
 import type { Logger } from "../log.ts";
 import { NotLoaded } from "./loading.ts";
 
@@ -38,28 +38,29 @@ export class Watch<T extends KubeObject> {
   readonly settled: Promise<void>;
   readonly #stop = new AbortController();
   /** All that the first list is about, if the rest was known before. */
-  readonly #gained: Selector | undefined;
+  readonly #gained: Requirement | undefined;
   #state: "loading" | "synced" | Unreadable;
-  #position: Position | undefined;
+  #resumption: Resumption | undefined;
 
   constructor(context: CacheContext, kind: Kind<T>, options: Omit<FollowOptions, "signal">, follower: Follower<T>) {
     const { signal } = this.#stop;
     if (context.signal.aborted) this.stop();
     context.signal.addEventListener("abort", () => this.stop(), { signal });
+    this.#resumption = options.resume;
     this.#gained = options.resume?.gained;
     this.#state = options.resume && !this.#gained ? "synced" : "loading";
     let reported: string | undefined;
     this.settled = new Promise((settle) => {
-      const begin = (): void => {
-        this.#position = undefined;
-        follower.begin?.();
+      const begin = (partial?: boolean): void => {
+        if (!partial) this.#resumption = undefined;
+        follower.begin?.(partial);
       };
       const synced = (resourceVersion: string, partial?: boolean): void => {
         follower.synced?.(resourceVersion, partial);
         [this.#state, reported] = ["synced", undefined];
       };
       const reached = (position: Position): void => {
-        this.#position = position;
+        this.#resumption = { from: position };
         settle();
       };
       const failed = (error: unknown): void => {
@@ -82,9 +83,9 @@ export class Watch<T extends KubeObject> {
     return this.#state === "loading";
   }
 
-  /** Where another watch could resume. Undefined while a list is under way. */
-  get position(): Position | undefined {
-    return this.#position;
+  /** Where another watch could resume. Undefined while everything is being listed. */
+  get resumption(): Resumption | undefined {
+    return this.#resumption;
   }
 
   /** @throws NotLoaded until a first list of everything has arrived or failed. */
@@ -97,7 +98,7 @@ export class Watch<T extends KubeObject> {
    * @throws NotLoaded or Unreadable, unless the first list has arrived.
    */
   require(labels?: Labels): void {
-    if (this.#state === "synced" || (labels && this.#gained && !matches(this.#gained, labels))) return;
+    if (this.#state === "synced" || (labels && this.#gained && !matches([this.#gained], labels))) return;
     if (this.loading) throw new NotLoaded(this.settled);
     throw this.#state;
   }

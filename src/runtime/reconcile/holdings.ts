@@ -132,8 +132,8 @@ export class Holdings implements IntakeMember {
         ownerOf: (child) => ownerKeyOf(resource, child),
         changed: (key, owners, origin) => {
           kindCache.changed(key);
-          // Every pass that a first list concerns waits for it, so none needs waking.
-          if (origin === "own" || (origin === "list" && store.isLoading())) return;
+          // A pass that needs a child which is listed for the first time waits for that list, so it needs no waking.
+          if (origin === "own" || (origin === "list" && store.isLoading() && owners[0] === undefined)) return;
           for (const owner of owners) if (owner !== undefined) this.#enqueue(owner, "change");
         },
       });
