@@ -3,6 +3,10 @@ apiVersion: v1
 kind: Namespace
 metadata: { name: telemetry }
 ---
+apiVersion: v1
+kind: Namespace
+metadata: { name: shop, labels: { telemetry: enabled } }
+---
 apiVersion: signalbox.dev/v1alpha1
 kind: TelemetryGateway
 metadata: { name: default }

@@ -47,6 +47,7 @@ const GO_ONLY = [
   "zap-stacktrace-level",
   "gomemlimit-ratio",
   "caching-level",
+  "feature-flags",
 ];
 
 export const KUBECONFIG_FLAG = optionalText(

@@ -1,7 +1,4 @@
-import { announcePresence } from "../../inspect/presence.ts";
-import { Client } from "../../kube/client.ts";
 import { loadConnection } from "../../kube/connection.ts";
-import { pause } from "../../kube/time.ts";
 import { keepHeapSmall } from "../../runtime/heap.ts";
 import { optimizeSparingly } from "../../runtime/jit.ts";
 import { runOperator } from "../../runtime/operator.ts";
@@ -9,9 +6,6 @@ import type { DefineCommand } from "../command.ts";
 import { addFeatureFlags } from "../feature-flags.ts";
 import { addFlags } from "../flags.ts";
 import { operatorSettings, RUN_FLAGS } from "../run-flags.ts";
-
-/** How long an API server that does not answer can hold up the exit. */
-const FAREWELL_MS = 1000;
 
 export const define: DefineCommand = (command) => {
   const read = addFlags(command, RUN_FLAGS);
@@ -21,18 +15,7 @@ export const define: DefineCommand = (command) => {
     optimizeSparingly();
     const values = read(environment);
     const settings = operatorSettings(values, await loadConnection({ kubeconfig: values.kubeconfig, environment }));
-    const features = await loadFeatures(settings.namespace, environment);
-    const { connection, log, shards } = settings;
-    const ended = new AbortController();
-    const presence =
-      shards.mode === "alone" &&
-      announcePresence({ client: Client.connect(connection), log, signal: ended.signal }, shards.lease);
-    try {
-      await runOperator({ ...settings, features }, signal);
-    } finally {
-      ended.abort();
-      await Promise.race([presence, pause(FAREWELL_MS)]);
-    }
+    await runOperator({ ...settings, features: await loadFeatures(settings.namespace, environment) }, signal);
     return 0;
   };
 };

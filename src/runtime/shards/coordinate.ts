@@ -13,11 +13,12 @@ import { election } from "./election.ts";
 import { type Group, groupName, remitOf } from "./group.ts";
 import { type LeaseSettings, LeaseWatch } from "./leases.ts";
 import { partitionOf } from "./partitions.ts";
+import { announcePresence } from "./presence.ts";
 import { type OtherGroup, otherGroups, rivalAmong } from "./rivals.ts";
 import { Share } from "./share.ts";
 
 export interface ShardSettings {
-  /** `alone` takes no Lease. */
+  /** `alone` waits for no Lease. */
   readonly mode: "alone" | "elected" | "automatic";
   readonly selector: Selector;
   readonly namespaces: NamespaceChoice;
@@ -46,7 +47,12 @@ export async function coordinate(
   const { mode, selector, lease } = settings;
   if (mode === "alone") {
     await share.set(selector);
-    return async () => {};
+    const ended = new AbortController();
+    const presence = announcePresence({ ...context, signal: AbortSignal.any([context.signal, ended.signal]) }, lease);
+    return () => {
+      ended.abort();
+      return presence;
+    };
   }
   let nudge = new AbortController();
   const leases = new LeaseWatch(context, lease.namespace, () => nudge.abort());
