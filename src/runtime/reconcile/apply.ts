@@ -169,7 +169,7 @@ export class Applier {
     if (!material) return object;
     const { view, owner } = this.#context;
     const { name, namespace } = object.metadata;
-    const secrets = view.store(Secret, namespace);
+    const secrets = await whenLoaded(() => view.store(Secret, namespace));
     const { data, renewAt = Number.POSITIVE_INFINITY } = await fill(material, {
       name,
       live: live as Secret | undefined,
@@ -189,7 +189,7 @@ export class Applier {
     const wanted = [...steps.map(({ kind, key }): [Kind, string] => [kind, key]), ...view.namedReads()];
     const fetched = new Set<string>();
     for (const [kind, key] of wanted) {
-      const cached = view.store(kind, "").get(key);
+      const cached = (await whenLoaded(() => view.store(kind, ""))).get(key);
       if (fetched.has(`${kind.kind} ${key}`) || (cached && belongsTo(owner, cached))) continue;
       fetched.add(`${kind.kind} ${key}`);
       const live = await client.get(kind, parseKey(key));
@@ -222,7 +222,7 @@ export class Applier {
   /** After a move between shards, relabels the children that this pass has not come across, so that they stay in sight. */
   async #gatherStrays(kind: Kind): Promise<void> {
     const { client, view, owner } = this.#context;
-    const store = view.store(kind, "");
+    const store = await whenLoaded(() => view.store(kind, ""));
     const labelSelector = formatSelector(fromLabels({ [OWNER_KIND]: owner.object.kind }));
     const options = { namespace: owner.object.metadata.namespace, labelSelector, metadataOnly: true };
     const labels = { ...Object.fromEntries(owner.shardKeys.map((key) => [key, null])), ...owner.shardLabels };
