@@ -1,5 +1,5 @@
 // status, diff, explain and uninstall look at a whole cluster, so they get one of their own. It has no node: Pods stay pending.
-import { writeFile } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { OpenTelemetryCollector } from "../../src/features/collector/api/resource.ts";
@@ -13,15 +13,19 @@ import {
   MutatingWebhookConfiguration,
   Namespace,
   Pod,
+  Secret,
   ValidatingWebhookConfiguration,
 } from "../../src/kube/kinds.ts";
 import { manifest } from "../../src/kube/objects.ts";
-import { CustomResourceDefinition, crdName } from "../../src/runtime/crds/definition.ts";
+import { formatYaml } from "../../src/kube/yaml.ts";
+import { CustomResourceDefinition } from "../../src/runtime/crds/definition.ts";
 import { startCluster } from "../../src/sandbox/cluster.ts";
+import { execute } from "../../src/sandbox/execute.ts";
 import { grant } from "../support/identity.ts";
 import { applyAsUser, freshNamespace, mustGet, untilCondition, untilGone, untilObject } from "../support/objects.ts";
 import { installCrdsOf, startOperator } from "../support/operator.ts";
 import { Program, SIGNALBOX, signalbox } from "../support/program.ts";
+import { program } from "../support/programs.ts";
 import { eventually } from "../support/wait.ts";
 
 const cluster = await startCluster({ environment: process.env, node: "off" });
@@ -133,8 +137,6 @@ test("diff sees that a takeover would drop what only the old operator set", asyn
 });
 
 test("diff names the CRDs that would go with a Helm release, and the old operator's webhooks", async () => {
-  const annotations = { "meta.helm.sh/release-name": "old-release", "helm.sh/resource-policy": null };
-  await client.patch(CustomResourceDefinition, { name: crdName(Grafana) }, { metadata: { annotations } });
   const webhook = {
     name: "old.example.com",
     clientConfig: { service: { namespace: "old", name: "hooks" } },
@@ -144,18 +146,26 @@ test("diff names the CRDs that would go with a Helm release, and the old operato
     admissionReviewVersions: ["v1"],
     sideEffects: "None",
   };
-  const putCrd = (group, kind, annotations) => {
+  const crd = (group, kind, annotations) => {
     const plural = `${kind.toLowerCase()}s`;
     const versions = [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }];
     const spec = { group, scope: "Namespaced", names: { kind, plural }, versions };
-    return applyAsUser(client, CustomResourceDefinition, {
-      metadata: { name: `${plural}.${group}`, annotations },
-      spec,
-    });
+    return manifest(CustomResourceDefinition, { metadata: { name: `${plural}.${group}`, annotations }, spec });
   };
-  await putCrd("example.com", "Companion", { "meta.helm.sh/release-name": "old-release" });
-  await putCrd("example.com", "Stranger", { "meta.helm.sh/release-name": "unrelated" });
-  await putCrd("opentelemetry.io", "Instrumentation");
+  const install = async (release, ...crds) => {
+    const chart = join(cluster.directory, release);
+    await mkdir(join(chart, "templates"), { recursive: true });
+    await writeFile(join(chart, "Chart.yaml"), JSON.stringify({ apiVersion: "v2", name: release, version: "1.0.0" }));
+    await writeFile(join(chart, "templates", "crds.yaml"), crds.map((one) => formatYaml(one)).join("---\n"));
+    const flags = ["--namespace=default", `--kubeconfig=${cluster.kubeconfig}`];
+    await execute([await program("helm"), "install", release, chart, ...flags]);
+  };
+  const keep = { "helm.sh/resource-policy": "keep" };
+  const instrumentations = crd("opentelemetry.io", "Instrumentation");
+  await install("old-release", instrumentations, crd("example.com", "Companion"), crd("example.com", "Kept", keep));
+  await install("unrelated", crd("example.com", "Stranger"));
+  // Helm takes no notice of this.
+  await client.patch(CustomResourceDefinition, instrumentations.metadata, { metadata: { annotations: keep } });
   const kind = {
     apiVersion: "opentelemetry.io/v1",
     kind: "Instrumentation",
@@ -172,12 +182,15 @@ test("diff names the CRDs that would go with a Helm release, and the old operato
     metadata: { name: "old" },
     webhooks: [webhook, { ...kubeadm, name: "kubeadm.example.com" }],
   });
-  expect(JSON.parse((await run("diff", "-o", "json", "-n", "default")).stdout).hazards).toEqual([
+  const hazards = async () => JSON.parse((await run("diff", "-o", "json", "-n", "default")).stdout).hazards;
+  expect(await hazards()).toEqual([
     expect.stringMatching(/old-release would delete the CRD companions.*with it 0 resources\./),
-    expect.stringMatching(/old-release would delete the CRD grafanas.*with it 1 resource\./),
+    expect.stringMatching(/old-release would delete the CRD instrumentations.*with it 1 resource\./),
     expect.stringMatching(/instrumentations.opentelemetry.io has 1 resource, which Signalbox would not reconcile/),
     expect.stringMatching(/old.example.com .* still names Service old\/hooks, and refuses every request/),
   ]);
+  await client.delete(Secret, { namespace: "default", name: "sh.helm.release.v1.old-release.v1" });
+  expect((await hazards()).join()).not.toContain("Helm");
 });
 
 test("status puts problems first, each with its remedy, and --watch shows the next change", async () => {

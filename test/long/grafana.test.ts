@@ -6,7 +6,15 @@ import { featuresFor } from "../../src/cli/feature-flags.ts";
 import { GrafanaDatasource } from "../../src/features/grafana/api/content.ts";
 import { GrafanaDashboard } from "../../src/features/grafana/api/dashboards.ts";
 import { Grafana } from "../../src/features/grafana/api/grafana.ts";
-import { Deployment, Secret } from "../../src/kube/kinds.ts";
+import {
+  ConfigMap,
+  Deployment,
+  Ingress,
+  PersistentVolumeClaim,
+  Secret,
+  Service,
+  ServiceAccount,
+} from "../../src/kube/kinds.ts";
 import { parseYaml } from "../../src/kube/yaml.ts";
 import { conditionOf } from "../../src/runtime/api/resource.ts";
 import { CustomResourceDefinition } from "../../src/runtime/crds/definition.ts";
@@ -27,6 +35,8 @@ import { eventually } from "../support/wait.ts";
 
 /** The paths of grafana-operator's program, and of the folder with its CRDs. */
 const { GRAFANA_OPERATOR, GRAFANA_OPERATOR_CRDS } = process.env;
+
+const SHARD = "signalbox.dev/shard";
 
 const server = await StandInServer.start();
 afterAll(() => server.stop());
@@ -200,5 +210,35 @@ test.skipIf(!GRAFANA_OPERATOR || !GRAFANA_OPERATOR_CRDS)(
     await shop.remove(GrafanaDashboard, "dashboard");
     expect(grafana.db.dashboards.has("dashboard")).toBe(false);
     expect(await state()).toEqual(before);
+
+    await upstream.program.stop();
+    await upstream.launch([`--watch-label-selectors=${SHARD}!=new`]);
+    await ours.start([`--watch-label-selector=${SHARD}=new`]);
+    const relabel = async (kinds, value) => {
+      for (const kind of kinds) {
+        const labelSelector = value ? undefined : `${SHARD}=new`;
+        for (const { metadata } of await client.list(kind, { namespace: shop.namespace, labelSelector }))
+          await client.patch(kind, metadata, { metadata: { labels: { [SHARD]: value } } });
+      }
+    };
+    const isAtWork = async (operator, step) => {
+      const key = shop.at("grafana-service");
+      await client.patch(Grafana, shop.at("grafana"), { spec: { service: { metadata: { annotations: { step } } } } });
+      await untilObject(client, Service, key, ({ metadata }) => expect(metadata.annotations.step).toBe(step));
+      await client.patch(GrafanaDashboard, shop.at("titled"), { spec: { json: JSON.stringify({ title: step }) } });
+      await eventually(() =>
+        expect([...grafana.db.dashboards.values()].map(({ model }) => model.title)).toContain(step),
+      );
+      await eventually(async () => expect((await operator.writes()).join()).toContain("grafanadashboards/status"));
+      expect(await state()).toEqual(before);
+    };
+    const resources = new Set([...content.map(({ resource }) => resource), Grafana]);
+    await relabel(resources, "new");
+    await isAtWork(ours, "moved");
+    await relabel(
+      [...resources, Deployment, Service, ConfigMap, Secret, ServiceAccount, PersistentVolumeClaim, Ingress],
+      null,
+    );
+    await isAtWork(upstream, "returned");
   },
 );

@@ -2,12 +2,13 @@
 import type { Client } from "../../kube/client.ts";
 import type { RuleWithOperations, WebhookClientConfig } from "../../kube/generated/types.ts";
 import type { ValidatingWebhookConfiguration } from "../../kube/kinds.ts";
-import { groupOf, type KubeObject } from "../../kube/objects.ts";
+import { groupOf } from "../../kube/objects.ts";
 import type { Resource } from "../../runtime/api/resource.ts";
 import { CustomResourceDefinition, crdName } from "../../runtime/crds/definition.ts";
 import { RELEASE, ROLE } from "../../runtime/keys.ts";
 import { CONFIGURATION_KINDS } from "../../runtime/webhook/registration.ts";
 import { counted } from "../text.ts";
+import { doomedCrds, releaseOf } from "./helm.ts";
 
 /** Every Cluster API provider keeps its kinds in the same groups, so there a group says nothing of whose a kind is. */
 const SHARED_GROUP = /\.cluster\.x-k8s\.io$/;
@@ -24,10 +25,6 @@ function isReplaced(resources: readonly Resource[], name: string): boolean {
   );
 }
 
-function releaseOf({ metadata }: KubeObject): string | undefined {
-  return metadata.annotations?.["meta.helm.sh/release-name"];
-}
-
 /** In all namespaces. */
 async function countOf(client: Client, { spec }: CustomResourceDefinition): Promise<number> {
   const version = spec.versions.find(({ served, storage }) => served && storage) ?? spec.versions.find((v) => v.served);
@@ -37,19 +34,22 @@ async function countOf(client: Client, { spec }: CustomResourceDefinition): Prom
   return (await client.list(listed, { metadataOnly: true })).length;
 }
 
-async function hazardsOfCrd(client: Client, resources: readonly Resource[], name: string): Promise<string[]> {
+/** @param release The Helm release that the CRD would go with. */
+async function hazardsOfCrd(
+  client: Client,
+  resources: readonly Resource[],
+  name: string,
+  release: string | undefined,
+): Promise<string[]> {
   const crd = await client.get(CustomResourceDefinition, { name });
   if (!crd) return [];
   const { annotations = {} } = crd.metadata;
   const isOurs = resources.some((resource) => crdName(resource) === name);
-  const release = annotations["helm.sh/resource-policy"] === "keep" ? undefined : releaseOf(crd);
   const conversion = annotations[RELEASE] ? undefined : crd.spec.conversion?.webhook?.clientConfig;
   // A list fails if it needs a conversion webhook that has already stopped.
   const count = release || !isOurs ? await countOf(client, crd).catch(() => undefined) : 0;
   const amount = count === undefined ? "its resources" : counted(count, "resource");
-  const keep = isOurs
-    ? "Run with --install-crds=adopt first."
-    : "To keep it, annotate it with helm.sh/resource-policy=keep.";
+  const keep = "No annotation on the CRD prevents that. Delete the release's other objects and its Secrets by hand.";
   return [
     release && `Uninstalling the Helm release ${release} would delete the CRD ${name}, and with it ${amount}. ${keep}`,
     conversion &&
@@ -66,9 +66,15 @@ async function hazardsOfCrd(client: Client, resources: readonly Resource[], name
 async function crdHazards(client: Client, resources: readonly Resource[]): Promise<string[]> {
   const crds = await client.list(CustomResourceDefinition, { metadataOnly: true });
   const replaced = crds.filter(({ metadata }) => isReplaced(resources, metadata.name));
-  const releases = new Set(replaced.flatMap((crd) => releaseOf(crd) ?? []));
-  const concerned = crds.filter((crd) => replaced.includes(crd) || releases.has(releaseOf(crd) ?? ""));
-  return (await Promise.all(concerned.map(({ metadata }) => hazardsOfCrd(client, resources, metadata.name)))).flat();
+  const doomedBy = new Map<string, string>();
+  for (const release of new Set(replaced.flatMap((crd) => releaseOf(crd) ?? []))) {
+    const members = crds.filter((crd) => releaseOf(crd) === release).map(({ metadata }) => metadata.name);
+    for (const name of (await doomedCrds(client, release)) ?? members) doomedBy.set(name, release);
+  }
+  const names = crds
+    .map(({ metadata }) => metadata.name)
+    .filter((name) => isReplaced(resources, name) || doomedBy.has(name));
+  return (await Promise.all(names.map((name) => hazardsOfCrd(client, resources, name, doomedBy.get(name))))).flat();
 }
 
 /** Webhooks on the old operators' kinds that are not ours, and every other webhook that the same servers answer. */
