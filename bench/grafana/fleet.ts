@@ -9,6 +9,7 @@ import { claimsIn } from "../../src/runtime/shards/group.ts";
 import { partitionOf } from "../../src/runtime/shards/partitions.ts";
 import type { Cluster } from "../../src/sandbox/cluster-api.ts";
 import { prepareSignalbox, serviceHost, withFile } from "../../test/support/grafana/operators.ts";
+import type { StandInGrafana } from "../../test/support/grafana/server.ts";
 import { inParallel, range } from "../../test/support/objects.ts";
 import type { Operator } from "../../test/support/operator.ts";
 import { cpuSeconds, peakMegabytes, residentMegabytes, untilQuiet } from "../harness/process.ts";
@@ -70,21 +71,32 @@ function useOf({ program: { pid } }: Operator): Use {
   return { cpu: cpuSeconds(pid), peak: peakMegabytes(pid) };
 }
 
+/**
+ * Runs a fresh process until it has asked every instance for its datasource. Its metrics are read only then: they have
+ * series for each instance, so polling them would add a cost that grows with the square of the count.
+ */
+async function runOnce({ operator, server }: Arena, count: number): Promise<Use> {
+  const grafanas = server.all();
+  for (const { requests } of grafanas) requests.length = 0;
+  const isServed = ({ db, requests }: StandInGrafana): boolean =>
+    db.datasources.size === 1 && requests.some((line) => line.includes("/api/datasources"));
+  await operator.start(SHARDED);
+  const deadline = performance.now() + PATIENCE_MS;
+  while (!grafanas.every(isServed)) {
+    if (!operator.program.isRunning || performance.now() > deadline)
+      throw new Error("Some instances got no datasource");
+    await pause(1000);
+  }
+  await settled([operator], 2 * count);
+  const use = useOf(operator);
+  await operator.program.stop();
+  return use;
+}
+
 /** A fresh process converges the instances up to `count`, and then another starts on all of them. */
 async function grow(arena: Arena, from: number, count: number): Promise<{ converge: Use; restart: Use }> {
-  const { operator, server } = arena;
   await add(arena, range(count).slice(from));
-  await operator.start(SHARDED);
-  while (server.all().some(({ db }) => db.datasources.size !== 1))
-    await settled([operator], 2 * count).then(() => pause(1000));
-  await settled([operator], 2 * count);
-  const converge = useOf(operator);
-  await operator.program.stop();
-  await operator.start(SHARDED);
-  await settled([operator], 2 * count);
-  const restart = useOf(operator);
-  await operator.program.stop();
-  return { converge, restart };
+  return { converge: await runOnce(arena, count), restart: await runOnce(arena, count) };
 }
 
 /** Ends a replica, edits an instance that it held, and resolves to the seconds until another has reconciled that. */
@@ -157,7 +169,8 @@ async function contest(arena: Arena, count: number, { progress }: BenchOptions):
         perInstance(
           "First convergence: CPU for each instance",
           "ms",
-          (1000 * large.converge.cpu) / (count - quarter),
+          // That process also restarted on the first quarter.
+          (1000 * (large.converge.cpu - small.restart.cpu)) / (count - quarter),
           (1000 * small.converge.cpu) / quarter,
         ),
         perInstance(

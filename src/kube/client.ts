@@ -22,6 +22,8 @@ export interface ListOptions {
   readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
   readonly pageSize?: number;
+  /** Settles for any state from this version on, which the server can answer from memory instead of from etcd. */
+  readonly notOlderThan?: string;
   readonly signal?: AbortSignal;
 }
 
@@ -132,7 +134,9 @@ export class Client {
     let token: string | undefined;
     let limit = kind.trim ? TRIMMED_PAGES.first : PAGE_SIZE;
     do {
-      const query = { ...selection(kind, options), limit: options.pageSize ?? limit, continue: token };
+      const resourceVersion = token ? undefined : options.notOlderThan;
+      const freshness = { resourceVersion, resourceVersionMatch: resourceVersion && "NotOlderThan" };
+      const query = { ...selection(kind, options), ...freshness, limit: options.pageSize ?? limit, continue: token };
       const text = await this.text({
         method: "GET",
         path: pathOf(kind, { namespace: options.namespace }, query),

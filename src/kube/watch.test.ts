@@ -85,7 +85,7 @@ test("a resumed watch lists only what it gained, and passes over the history tha
   await eventually(() => expect(requests).toHaveLength(3));
   expect(seen).toEqual(["begin", "put listed", "synced", "put missed", "remove short-lived", "put later"]);
   expect(requests.map(({ query }) => [query.labelSelector, query.resourceVersion])).toEqual([
-    ["part in (new,old),part=new", undefined],
+    ["part in (new,old),part=new", "5"],
     ["part in (new,old)", "5"],
     ["part in (new,old)", "11"],
   ]);

@@ -142,7 +142,8 @@ export async function follow<T extends KubeObject>(
   const catchUp = async (): Promise<Position> => {
     if (!position) return { resourceVersion: await list(client, kind, options, follower), ahead: [] };
     if (!unlisted) return position;
-    const listed = { part: unlisted, resourceVersion: await list(client, kind, options, follower, unlisted) };
+    const recent = { ...options, notOlderThan: position.resourceVersion };
+    const listed = { part: unlisted, resourceVersion: await list(client, kind, recent, follower, unlisted) };
     return { ...position, ahead: [...position.ahead, listed] };
   };
 

@@ -20,7 +20,10 @@ export class Stamper {
   readonly #cache: Cache;
   readonly #share: Share;
   readonly #labelSelector: string;
+  /** Those that this replica is to stamp. */
   readonly #pending = new Map<string, Custom>();
+  /** Of the others, only the keys. */
+  readonly #foreign = new Set<string>();
   readonly #queue = new WorkQueue(WORKERS, (key) => this.#stamp(key));
   #watches: Watch<Custom>[] = [];
 
@@ -29,20 +32,27 @@ export class Stamper {
     this.#cache = cache;
     this.#share = share;
     this.#labelSelector = formatSelector([...chosen, { ...inPartitions(ALL_PARTITIONS), operator: "notin" }]);
-    share.listen({ changed: async () => this.#restart() });
+    share.listen({ changed: async () => this.#shareChanged() });
     cache.namespaces.onChange(() => this.#restart());
     cache.context.signal.addEventListener("abort", () => this.#queue.close());
     this.#restart();
   }
 
+  /** As a rule everything is stamped, and then there is no need to list again. */
+  #shareChanged(): void {
+    const isIdle = this.#pending.size + this.#foreign.size === 0;
+    if (!isIdle || this.#watches.length === 0 || !this.#share.selector) this.#restart();
+  }
+
   #restart(): void {
     for (const watch of this.#watches) watch.stop();
     this.#pending.clear();
+    this.#foreign.clear();
     const { resource } = this.#controller;
     const namespaces = (resource.namespaced && this.#cache.namespaces.current()) || [undefined];
     const follower = {
       put: (object: Custom) => this.#consider(object),
-      remove: ({ metadata }: Custom) => this.#pending.delete(keyOf(metadata)),
+      remove: ({ metadata }: Custom) => this.#forget(keyOf(metadata)),
     };
     this.#watches = (this.#share.selector ? namespaces : []).map(
       (namespace) =>
@@ -54,11 +64,17 @@ export class Stamper {
     const key = keyOf(object.metadata);
     const ours = this.#share.includes({ ...object.metadata.labels, [PARTITION]: String(partitionOf(key)) });
     const leftAlone = isPaused(object) || (isIgnored(this.#controller, object) && !object.metadata.deletionTimestamp);
-    if (!ours || leftAlone) this.#pending.delete(key);
-    else {
+    this.#forget(key);
+    if (leftAlone) return;
+    if (ours) {
       this.#pending.set(key, object);
       this.#queue.add(key, "change");
-    }
+    } else this.#foreign.add(key);
+  }
+
+  #forget(key: string): void {
+    this.#pending.delete(key);
+    this.#foreign.delete(key);
   }
 
   async #stamp(key: string): Promise<Outcome> {
