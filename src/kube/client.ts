@@ -9,6 +9,8 @@ export const FIELD_MANAGER = "signalbox";
 const PAGE_SIZE = 250;
 /** A kind that is trimmed may have large objects, so its pages start small and are then sized by their text. */
 const TRIMMED_PAGES = { first: 50, least: 10, characters: 1_000_000 };
+/** Version 0 means the same, but turns paging off. */
+const ANY_VERSION = { resourceVersion: "1", resourceVersionMatch: "NotOlderThan" };
 const PATCH_TYPES = {
   merge: "application/merge-patch+json",
   json: "application/json-patch+json",
@@ -22,8 +24,8 @@ export interface ListOptions {
   readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
   readonly pageSize?: number;
-  /** Settles for any state from this version on, which the server can answer from memory instead of from etcd. */
-  readonly notOlderThan?: string;
+  /** Settles for what the server has in memory, which may lag. Reading a large collection from etcd takes seconds. */
+  readonly cached?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -134,8 +136,7 @@ export class Client {
     let token: string | undefined;
     let limit = kind.trim ? TRIMMED_PAGES.first : PAGE_SIZE;
     do {
-      const resourceVersion = token ? undefined : options.notOlderThan;
-      const freshness = { resourceVersion, resourceVersionMatch: resourceVersion && "NotOlderThan" };
+      const freshness = options.cached && !token ? ANY_VERSION : undefined;
       const query = { ...selection(kind, options), ...freshness, limit: options.pageSize ?? limit, continue: token };
       const text = await this.text({
         method: "GET",

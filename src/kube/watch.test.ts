@@ -80,12 +80,15 @@ test("a resumed watch lists only what it gained, and passes over the history tha
       ["ADDED", inPart("new", "later", "11")],
     ),
   ]);
-  const resume = { from: { resourceVersion: "5", ahead: [] }, gained: fromLabels({ part: "new" })[0] };
+  const resume = {
+    from: { resourceVersion: "5", ahead: [] },
+    growth: { gained: fromLabels({ part: "new" })[0], kept: ["old"] },
+  };
   watch({ labelSelector: "part in (new,old)", resume });
   await eventually(() => expect(requests).toHaveLength(3));
   expect(seen).toEqual(["begin", "put listed", "synced", "put missed", "remove short-lived", "put later"]);
   expect(requests.map(({ query }) => [query.labelSelector, query.resourceVersion])).toEqual([
-    ["part in (new,old),part=new", "5"],
+    ["part in (new,old),part=new", "1"],
     ["part in (new,old)", "5"],
     ["part in (new,old)", "11"],
   ]);

@@ -1,19 +1,13 @@
 import { type Client, type ListOptions, typed } from "./client.ts";
 import { ApiError, hasCode } from "./errors.ts";
-import type { Kind, KubeObject, Metadata } from "./objects.ts";
-import { formatSelector, matches, type Requirement, type Selector } from "./selectors.ts";
+import type { Kind, KubeObject } from "./objects.ts";
+import { advanced, isOvertaken, joined, type Position, type Resumption } from "./position.ts";
+import { formatSelector, type Requirement } from "./selectors.ts";
 import { backoff, pause } from "./time.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 /** A watch that ends sooner than this counts as a failure, even if the server closed it politely. */
 const HEALTHY_WATCH_MS = 1000;
-
-/** How far a follower has been told. */
-export interface Position {
-  readonly resourceVersion: string;
-  /** Parts that were listed at later versions. */
-  readonly ahead: readonly { readonly part: Selector; readonly resourceVersion: string }[];
-}
 
 /** What a follower is told. A list, and any later relist, comes as `begin`, one `put` for each object, then `synced`. */
 export interface Follower<T> {
@@ -33,13 +27,6 @@ export interface Follower<T> {
   watching?(): void;
   /** A request failed. It will be tried again. */
   failed?(error: unknown): void;
-}
-
-/** Takes over from a `follow` with another label selector, without listing again what both select. */
-export interface Resumption {
-  readonly from: Position;
-  /** Picks out what only the new selector selects, if there is any. */
-  readonly gained?: Requirement;
 }
 
 export interface FollowOptions extends ListOptions {
@@ -72,14 +59,15 @@ async function list<T extends KubeObject>(
   kind: Kind<T>,
   options: FollowOptions,
   follower: Follower<T>,
-  part?: Selector,
+  part?: Requirement,
 ): Promise<string> {
-  const labelSelector = [options.labelSelector, formatSelector(part ?? [])].filter(Boolean).join(",");
+  const labelSelector = [options.labelSelector, part && formatSelector([part])].filter(Boolean).join(",");
   let resourceVersion = "";
   follower.begin?.(part !== undefined);
   for await (const page of client.pages(kind, {
     ...options,
     labelSelector,
+    cached: part !== undefined,
     ...(options.changesOnly && { pageSize: 1 }),
   })) {
     options.signal.throwIfAborted();
@@ -90,15 +78,6 @@ async function list<T extends KubeObject>(
   options.signal.throwIfAborted();
   follower.synced?.(resourceVersion, part !== undefined);
   return resourceVersion;
-}
-
-function advanced({ ahead }: Position, resourceVersion: string): Position {
-  return { resourceVersion, ahead: ahead.filter((listed) => Number(listed.resourceVersion) > Number(resourceVersion)) };
-}
-
-/** Whether a list has already shown a later state than this, which may be that the object is gone. */
-function isOvertaken({ ahead }: Position, { labels }: Metadata): boolean {
-  return ahead.some(({ part }) => matches(part, labels));
 }
 
 function eachLine(
@@ -136,15 +115,14 @@ export async function follow<T extends KubeObject>(
 ): Promise<void> {
   const { signal } = options;
   let position = options.resume?.from;
-  let unlisted = options.resume?.gained && [options.resume.gained];
+  let unlisted = options.resume?.growth;
   let failures = 0;
 
   const catchUp = async (): Promise<Position> => {
     if (!position) return { resourceVersion: await list(client, kind, options, follower), ahead: [] };
-    if (!unlisted) return position;
-    const recent = { ...options, notOlderThan: position.resourceVersion };
-    const listed = { part: unlisted, resourceVersion: await list(client, kind, recent, follower, unlisted) };
-    return { ...position, ahead: [...position.ahead, listed] };
+    return unlisted
+      ? joined(position, unlisted, await list(client, kind, options, follower, unlisted.gained))
+      : position;
   };
 
   const handle = (line: string): void => {

@@ -1,6 +1,7 @@
 import { type Kind, type KubeObject, keyOf, type Labels, type Metadata, parseKey } from "../../kube/objects.ts";
+import { type Resumption, resumptionAfter } from "../../kube/position.ts";
 import { addedValues, formatSelector, matches, type Selector } from "../../kube/selectors.ts";
-import { type Resumption, slim } from "../../kube/watch.ts";
+import { slim } from "../../kube/watch.ts";
 import { type CacheContext, Watch } from "./watches.ts";
 
 export interface Scope {
@@ -14,14 +15,6 @@ const EVERYWHERE = "";
 
 function isOlder(version: string | undefined, than: string | undefined): boolean {
   return Number(version) < Number(than);
-}
-
-/** How to go on when the selector changes, if it is possible without listing everything. */
-function resumptionAfter(earlier: Resumption | undefined, before: Selector, after: Selector): Resumption | undefined {
-  const [added, lost] = [addedValues(before, after), addedValues(after, before)];
-  if (!earlier || !added || (earlier.gained && earlier.gained.key !== added.key)) return undefined;
-  const values = [...(earlier.gained?.values ?? []), ...added.values].filter((value) => !lost?.values.includes(value));
-  return { from: earlier.from, gained: values.length > 0 ? { ...added, values } : undefined };
 }
 
 /**

@@ -1,8 +1,9 @@
 import type { Client } from "../../kube/client.ts";
 import { hasCode, messageOf } from "../../kube/errors.ts";
 import type { Kind, KubeObject, Labels } from "../../kube/objects.ts";
+import type { Position, Resumption } from "../../kube/position.ts";
 import { matches, type Requirement } from "../../kube/selectors.ts";
-import { type Follower, type FollowOptions, follow, type Position, type Resumption } from "../../kube/watch.ts";
+import { type Follower, type FollowOptions, follow } from "../../kube/watch.ts";
 import type { Logger } from "../log.ts";
 import { NotLoaded } from "./loading.ts";
 
@@ -47,7 +48,7 @@ export class Watch<T extends KubeObject> {
     if (context.signal.aborted) this.stop();
     context.signal.addEventListener("abort", () => this.stop(), { signal });
     this.#resumption = options.resume;
-    this.#gained = options.resume?.gained;
+    this.#gained = options.resume?.growth?.gained;
     this.#state = options.resume && !this.#gained ? "synced" : "loading";
     let reported: string | undefined;
     this.settled = new Promise((settle) => {
