@@ -9,8 +9,6 @@ export const FIELD_MANAGER = "signalbox";
 const PAGE_SIZE = 250;
 /** A kind that is trimmed may have large objects, so its pages start small and are then sized by their text. */
 const TRIMMED_PAGES = { first: 50, least: 10, characters: 1_000_000 };
-/** Version 0 means the same, but turns paging off. */
-const ANY_VERSION = { resourceVersion: "1", resourceVersionMatch: "NotOlderThan" };
 const PATCH_TYPES = {
   merge: "application/merge-patch+json",
   json: "application/json-patch+json",
@@ -24,8 +22,6 @@ export interface ListOptions {
   readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
   readonly pageSize?: number;
-  /** Settles for what the server has in memory, which may lag. Reading a large collection from etcd takes seconds. */
-  readonly cached?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -50,6 +46,8 @@ export interface DeleteOptions {
 export interface Page<T> {
   readonly items: T[];
   readonly resourceVersion: string;
+  /** Set if there is more. */
+  readonly next?: string;
 }
 
 type Query = Record<string, string | number | boolean | undefined>;
@@ -76,6 +74,10 @@ function pathOf(kind: Kind, { namespace, name }: Partial<ObjectKey>, query: Quer
     separator = "&";
   }
   return path;
+}
+
+function firstPageSize({ trim }: Kind): number {
+  return trim ? TRIMMED_PAGES.first : PAGE_SIZE;
 }
 
 function selection({ narrowing }: Kind, options: ListOptions): Query {
@@ -132,27 +134,33 @@ export class Client {
 
   /** One consistent list, a page at a time. */
   async *pages<T extends KubeObject>(kind: Kind<T>, options: ListOptions = {}): AsyncGenerator<Page<T>> {
-    const accept = acceptFor(kind, options, "PartialObjectMetadataList");
     let token: string | undefined;
-    let limit = kind.trim ? TRIMMED_PAGES.first : PAGE_SIZE;
+    let limit = firstPageSize(kind);
     do {
-      const freshness = options.cached && !token ? ANY_VERSION : undefined;
-      const query = { ...selection(kind, options), ...freshness, limit: options.pageSize ?? limit, continue: token };
-      const text = await this.text({
-        method: "GET",
-        path: pathOf(kind, { namespace: options.namespace }, query),
-        accept,
-        signal: options.signal,
+      const { page, characters } = await this.#page(kind, options, {
+        limit: options.pageSize ?? limit,
+        continue: token,
       });
-      const { items, metadata } = JSON.parse(text) as {
-        items: T[] | null;
-        metadata: { resourceVersion: string; continue?: string };
-      };
-      const fitting = Math.floor((TRIMMED_PAGES.characters * (items?.length || limit)) / text.length);
+      const fitting = Math.floor((TRIMMED_PAGES.characters * (page.items.length || limit)) / characters);
       if (kind.trim) limit = Math.min(Math.max(fitting, TRIMMED_PAGES.least), PAGE_SIZE);
-      token = metadata.continue;
-      yield { items: (items ?? []).map((item) => typed(kind, item)), resourceVersion: metadata.resourceVersion };
+      token = page.next;
+      yield page;
     } while (token);
+  }
+
+  /**
+   * A list from the server's memory, which may lag, but spares it the seconds that a large collection takes to read from
+   * etcd. It cannot be continued, since etcd may have forgotten so old a version.
+   */
+  async cachedList<T extends KubeObject>(
+    kind: Kind<T>,
+    options: ListOptions,
+    extent: "first page" | "all",
+  ): Promise<Page<T>> {
+    const limit = extent === "all" ? undefined : firstPageSize(kind);
+    // Version 0 means the same, but has the limit ignored.
+    return (await this.#page(kind, options, { resourceVersion: "1", resourceVersionMatch: "NotOlderThan", limit }))
+      .page;
   }
 
   async list<T extends KubeObject>(kind: Kind<T>, options?: ListOptions): Promise<T[]> {
@@ -207,6 +215,28 @@ export class Client {
 
   close(): void {
     this.#transport.close();
+  }
+
+  async #page<T extends KubeObject>(
+    kind: Kind<T>,
+    options: ListOptions,
+    query: Query,
+  ): Promise<{ page: Page<T>; characters: number }> {
+    const text = await this.text({
+      method: "GET",
+      path: pathOf(kind, { namespace: options.namespace }, { ...selection(kind, options), ...query }),
+      accept: acceptFor(kind, options, "PartialObjectMetadataList"),
+      signal: options.signal,
+    });
+    const { items, metadata } = JSON.parse(text) as {
+      items: T[] | null;
+      metadata: { resourceVersion: string; continue?: string };
+    };
+    const { resourceVersion, continue: next } = metadata;
+    return {
+      page: { items: (items ?? []).map((item) => typed(kind, item)), resourceVersion, next },
+      characters: text.length,
+    };
   }
 
   #write<T>(method: string, kind: Kind, key: Partial<ObjectKey>, body: unknown, options: PatchOptions): Promise<T> {

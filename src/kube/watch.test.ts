@@ -94,6 +94,24 @@ test("a resumed watch lists only what it gained, and passes over the history tha
   ]);
 });
 
+test("a gain that does not fit a page is listed one value at a time", async () => {
+  const { requests, seen, watch } = await scripted([
+    page([item("a", "1")], { resourceVersion: "4", continue: "next" }),
+    page([item("a", "1")], { resourceVersion: "4" }),
+    page([item("b", "2")], { resourceVersion: "6" }),
+  ]);
+  const gained = { key: "p", operator: "in", values: ["a", "b"] };
+  watch({ labelSelector: "p", resume: { from: { resourceVersion: "5", ahead: [] }, growth: { gained, kept: [] } } });
+  await eventually(() => expect(requests).toHaveLength(4));
+  expect(seen).toEqual(["begin", "put a", "put b", "synced"]);
+  expect(requests.map(({ query }) => [query.labelSelector, query.limit ?? query.resourceVersion])).toEqual([
+    ["p,p in (a,b)", "250"],
+    ["p,p=a", "1"],
+    ["p,p=b", "1"],
+    ["p", "4"],
+  ]);
+});
+
 test("a connection that goes silent is dropped and opened again", async () => {
   const { seen, watch } = await scripted([
     page([], { resourceVersion: "1" }),

@@ -2,7 +2,7 @@ import { type Client, type ListOptions, typed } from "./client.ts";
 import { ApiError, hasCode } from "./errors.ts";
 import type { Kind, KubeObject } from "./objects.ts";
 import { advanced, isOvertaken, joined, type Position, type Resumption } from "./position.ts";
-import { formatSelector, type Requirement } from "./selectors.ts";
+import { formatSelector } from "./selectors.ts";
 import { backoff, pause } from "./time.ts";
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
@@ -59,25 +59,47 @@ async function list<T extends KubeObject>(
   kind: Kind<T>,
   options: FollowOptions,
   follower: Follower<T>,
-  part?: Requirement,
-): Promise<string> {
-  const labelSelector = [options.labelSelector, part && formatSelector([part])].filter(Boolean).join(",");
+): Promise<Position> {
   let resourceVersion = "";
-  follower.begin?.(part !== undefined);
-  for await (const page of client.pages(kind, {
-    ...options,
-    labelSelector,
-    cached: part !== undefined,
-    ...(options.changesOnly && { pageSize: 1 }),
-  })) {
+  follower.begin?.();
+  for await (const page of client.pages(kind, options.changesOnly ? { ...options, pageSize: 1 } : options)) {
     options.signal.throwIfAborted();
     resourceVersion = page.resourceVersion;
     if (options.changesOnly) break;
     for (const object of page.items) follower.put(slim(kind, object));
   }
   options.signal.throwIfAborted();
-  follower.synced?.(resourceVersion, part !== undefined);
-  return resourceVersion;
+  follower.synced?.(resourceVersion);
+  return { resourceVersion, ahead: [] };
+}
+
+/** Lists a gain in one request if it is small, and else one value at a time. */
+async function listGain<T extends KubeObject>(
+  client: Client,
+  kind: Kind<T>,
+  options: FollowOptions,
+  follower: Follower<T>,
+  { from, growth }: Required<Resumption>,
+): Promise<Position> {
+  let [position, { kept }] = [from, growth];
+  const take = async (values: readonly string[]): Promise<void> => {
+    const gained = { ...growth.gained, values };
+    const labelSelector = `${options.labelSelector},${formatSelector([gained])}`;
+    const page = await client.cachedList(kind, { ...options, labelSelector }, values.length > 1 ? "first page" : "all");
+    options.signal.throwIfAborted();
+    if (page.next) {
+      for (const value of values) await take([value]);
+      return;
+    }
+    for (const object of page.items) follower.put(slim(kind, object));
+    position = joined(position, { gained, kept }, page.resourceVersion);
+    kept = [...kept, ...values];
+  };
+  follower.begin?.(true);
+  await take(growth.gained.values);
+  options.signal.throwIfAborted();
+  follower.synced?.(position.resourceVersion, true);
+  return position;
 }
 
 function eachLine(
@@ -119,10 +141,8 @@ export async function follow<T extends KubeObject>(
   let failures = 0;
 
   const catchUp = async (): Promise<Position> => {
-    if (!position) return { resourceVersion: await list(client, kind, options, follower), ahead: [] };
-    return unlisted
-      ? joined(position, unlisted, await list(client, kind, options, follower, unlisted.gained))
-      : position;
+    if (!position) return list(client, kind, options, follower);
+    return unlisted ? listGain(client, kind, options, follower, { from: position, growth: unlisted }) : position;
   };
 
   const handle = (line: string): void => {
