@@ -123,7 +123,9 @@ async function takeover(
   };
   const endedAt = performance.now();
   await victim.program.stop(signal);
-  const { metadata } = await client.patch(Grafana, key, { spec: { config: { log: { ended: signal } } } });
+  const { metadata } = await client.patch(Grafana, key, {
+    spec: { config: { log: { ended: `${signal} at ${endedAt}` } } },
+  });
   return until(
     "the edit is reconciled",
     async () => (await client.get(Grafana, key))?.status?.observedGeneration === metadata.generation,
