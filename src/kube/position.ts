@@ -22,7 +22,11 @@ export interface Resumption {
   readonly growth?: Growth;
 }
 
-function without(part: Requirement, values: readonly string[] = []): Requirement {
+export function isOlder(version: string | undefined, than: string | undefined): boolean {
+  return Number(version) < Number(than);
+}
+
+function without(part: Requirement, values: readonly string[]): Requirement {
   return { ...part, values: part.values.filter((value) => !values.includes(value)) };
 }
 
@@ -47,12 +51,12 @@ export function joined(position: Position, { gained, kept }: Growth, listedAt: s
     { part: { ...gained, values: kept }, resourceVersion: position.resourceVersion },
     { part: gained, resourceVersion: listedAt },
   ];
-  const isListOlder = Number(listedAt) < Number(position.resourceVersion);
+  const isListOlder = isOlder(listedAt, position.resourceVersion);
   return advanced({ ...position, ahead }, isListOlder ? listedAt : position.resourceVersion);
 }
 
 export function advanced({ ahead }: Position, resourceVersion: string): Position {
-  return { resourceVersion, ahead: ahead.filter((known) => Number(known.resourceVersion) > Number(resourceVersion)) };
+  return { resourceVersion, ahead: ahead.filter((known) => isOlder(resourceVersion, known.resourceVersion)) };
 }
 
 /** Whether a later state than this is known already, which may be that the object is gone. */

@@ -5,7 +5,7 @@ import { advanced, isOvertaken, joined, type Position, type Resumption } from ".
 import { formatSelector } from "./selectors.ts";
 import { backoff, pause } from "./time.ts";
 
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 /** A watch that ends sooner than this counts as a failure, even if the server closed it politely. */
 const HEALTHY_WATCH_MS = 1000;
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { LAST_APPLIED } from "../../kube/watch.ts";
 import { edited } from "./edits.ts";
-import { LAST_APPLIED } from "./fields.ts";
 import { formatDiff } from "./format.ts";
 
 test("an edit removes the labels that an earlier apply set, and keeps those of others", () => {

@@ -2,9 +2,10 @@
 import type { Client } from "../../kube/client.ts";
 import { hasCode } from "../../kube/errors.ts";
 import { describe, type KubeObject, type Labels, type Metadata } from "../../kube/objects.ts";
+import { LAST_APPLIED } from "../../kube/watch.ts";
 import type { Custom, Resource } from "../../runtime/api/resource.ts";
 import type { Change } from "./changes.ts";
-import { fieldChanges, LAST_APPLIED } from "./fields.ts";
+import { fieldChanges } from "./fields.ts";
 
 function lastApplied({ annotations }: Metadata): Partial<Metadata> {
   try {

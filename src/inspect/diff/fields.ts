@@ -1,11 +1,11 @@
 // The differences between two versions of an object, field by field.
+
 import { isRecord, type JsonObject, sameJson } from "../../kube/json.ts";
 import type { KubeObject } from "../../kube/objects.ts";
+import { LAST_APPLIED } from "../../kube/watch.ts";
 import type { Path } from "../../kube/yaml.ts";
 import { withoutOurKeys } from "../../runtime/keys.ts";
 import { fieldName } from "../../runtime/problems.ts";
-
-export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 export interface FieldChange {
   readonly field: string;

@@ -1,5 +1,5 @@
 import { type Kind, type KubeObject, keyOf, type Labels, type Metadata, parseKey } from "../../kube/objects.ts";
-import { type Resumption, resumptionAfter } from "../../kube/position.ts";
+import { isOlder, type Resumption, resumptionAfter } from "../../kube/position.ts";
 import { addedValues, formatSelector, matches, type Selector } from "../../kube/selectors.ts";
 import { slim } from "../../kube/watch.ts";
 import { type CacheContext, Watch } from "./watches.ts";
@@ -12,10 +12,6 @@ export interface Scope {
 
 /** Stands for all namespaces, and for a kind that has none. */
 const EVERYWHERE = "";
-
-function isOlder(version: string | undefined, than: string | undefined): boolean {
-  return Number(version) < Number(than);
-}
 
 /**
  * Keeps a copy of the objects of one kind within a scope, which can change while it runs. Subclasses decide how they

@@ -91,7 +91,7 @@ export class Applier {
   async #settle(step: Step): Promise<boolean> {
     const { owner, view, repairs } = this.#context;
     const { spec, kind, key } = step;
-    const store = await whenLoaded(() => view.store(kind, step.object.metadata.namespace ?? ""));
+    const store = await this.#loadedStore(kind, step.object.metadata.namespace ?? "");
     const held = store.get(key);
     const cached = held && belongsTo(owner, held) ? held : undefined;
     if (held && !cached) {
@@ -120,6 +120,10 @@ export class Applier {
       if (!(error instanceof ApiError)) throw error;
       throw new ApiError(error.code, `${describe(wanted)} was refused: ${error.message}`, error.reason);
     }
+  }
+
+  #loadedStore(kind: Kind, namespace: string | undefined): Promise<ChildStore> {
+    return whenLoaded(() => this.#context.view.store(kind, namespace));
   }
 
   #stepAside({ spec, object }: Step, objection = "belongs to another resource"): true {
@@ -169,7 +173,7 @@ export class Applier {
     if (!material) return object;
     const { view, owner } = this.#context;
     const { name, namespace } = object.metadata;
-    const secrets = await whenLoaded(() => view.store(Secret, namespace));
+    const secrets = await this.#loadedStore(Secret, namespace);
     const { data, renewAt = Number.POSITIVE_INFINITY } = await fill(material, {
       name,
       live: live as Secret | undefined,
@@ -189,7 +193,7 @@ export class Applier {
     const wanted = [...steps.map(({ kind, key }): [Kind, string] => [kind, key]), ...view.namedReads()];
     const fetched = new Set<string>();
     for (const [kind, key] of wanted) {
-      const cached = (await whenLoaded(() => view.store(kind, ""))).get(key);
+      const cached = (await this.#loadedStore(kind, "")).get(key);
       if (fetched.has(`${kind.kind} ${key}`) || (cached && belongsTo(owner, cached))) continue;
       fetched.add(`${kind.kind} ${key}`);
       const live = await client.get(kind, parseKey(key));
@@ -222,7 +226,7 @@ export class Applier {
   /** After a move between shards, relabels the children that this pass has not come across, so that they stay in sight. */
   async #gatherStrays(kind: Kind): Promise<void> {
     const { client, view, owner } = this.#context;
-    const store = await whenLoaded(() => view.store(kind, ""));
+    const store = await this.#loadedStore(kind, "");
     const labelSelector = formatSelector(fromLabels({ [OWNER_KIND]: owner.object.kind }));
     const options = { namespace: owner.object.metadata.namespace, labelSelector, metadataOnly: true };
     const labels = { ...Object.fromEntries(owner.shardKeys.map((key) => [key, null])), ...owner.shardLabels };

@@ -1,5 +1,7 @@
 // The labels and annotations of a collector's or an allocator's children.
+
 import type { Labels, Metadata } from "../../kube/objects.ts";
+import { LAST_APPLIED } from "../../kube/watch.ts";
 import { withoutOurKeys } from "../../runtime/keys.ts";
 import { fitted } from "./names.ts";
 import type { WorkloadSettings } from "./settings.ts";
@@ -15,8 +17,6 @@ export const APP = {
 
 /** Selectors cannot change, so this stays upstream's. */
 export const MANAGER = "opentelemetry-operator";
-
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** A deployment tool takes an object with one of these for its own, and deletes it when it is not in the source. */
 const BOOKKEEPING = [
